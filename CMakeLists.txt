@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.22)
+project(poold VERSION 0.1.0 DESCRIPTION "A durable task runner" LANGUAGES CXX)
+
+option(POOLD_TESTS "Build the tests and the benchmark's programs" ${PROJECT_IS_TOP_LEVEL})
+option(POOLD_WERROR "Treat warnings as errors" OFF)
+option(POOLD_STATIC_CLIENT "Link poolctl statically, which halves its start-up time" ON)
+set(POOLD_SANITIZE "" CACHE STRING "A value for -fsanitize")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_path(POOLD_ASIO_INCLUDE asio/awaitable.hpp REQUIRED)
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers
+                    $<$<BOOL:${POOLD_WERROR}>:-Werror> -ffunction-sections -fdata-sections)
+# g++ 12 sees overlaps and unset bytes that are not there once it has inlined std::string and std::optional.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+add_link_options(-Wl,--gc-sections)
+if(POOLD_SANITIZE)
+  add_compile_options(-fsanitize=${POOLD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${POOLD_SANITIZE})
+endif()
+add_compile_definitions(POOLD_VERSION="${PROJECT_VERSION}")
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
+
+add_subdirectory(common)
+add_subdirectory(proto)
+add_subdirectory(daemon)
+add_subdirectory(client)
+if(POOLD_TESTS)
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()
+include(cmake/install.cmake)

@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS poolctl/*.cpp poolctl/commands/*.cpp)
+add_executable(poolctl ${sources})
+target_link_libraries(poolctl PRIVATE poold_proto CLI11::CLI11)
+target_precompile_headers(poolctl PRIVATE <algorithm> <chrono> <functional> <map> <memory> <optional> <string> <vector>)
+if(POOLD_STATIC_CLIENT AND NOT POOLD_SANITIZE)
+  target_link_options(poolctl PRIVATE -static)
+endif()

@@ -1,0 +1,122 @@
+#include "client/poolctl/values.hpp"
+
+#include <ctime>
+
+#include "common/units.hpp"
+#include "proto/limits.hpp"
+
+namespace poold::ctl {
+namespace {
+
+bool read_local(const std::string& text, const char* format, std::tm& fields) {
+  std::tm trial = fields;
+  const char* rest = ::strptime(text.c_str(), format, &trial);
+  if (rest == nullptr || *rest != '\0') return false;
+  fields = trial;
+  return true;
+}
+
+std::time_t to_seconds(std::tm fields) {
+  fields.tm_isdst = -1;
+  return std::mktime(&fields);
+}
+
+}  // namespace
+
+std::string as_text(const std::string& text) {
+  if (!is_utf8(text)) throw Invalid(cat(quote(text), " is not UTF-8"));
+  return to_json(text);
+}
+
+std::string as_integer(const std::string& text) {
+  const std::optional<std::int64_t> number = parse_integer(text);
+  if (!number) throw Invalid(cat(quote(text), " is not a whole number"));
+  return cat(*number);
+}
+
+std::string as_count(const std::string& text) {
+  if (parse_integer(text).value_or(0) < 1)
+    throw Invalid(cat("expected a whole number, at least 1, not ", quote(text)));
+  return as_integer(text);
+}
+
+std::string as_duration(const std::string& text) {
+  return to_json(parse_duration(text));
+}
+
+std::string as_state(const std::string& text) {
+  constexpr auto states = std::to_array<std::string_view>(
+      {"scheduled", "blocked", "queued", "running", "succeeded", "failed", "cancelled"});
+  return to_json(states[choose(text, states)]);
+}
+
+std::string as_time(const std::string& text) {
+  const std::time_t now = std::time(nullptr);
+  std::tm fields{};
+  ::localtime_r(&now, &fields);
+  fields.tm_hour = fields.tm_min = fields.tm_sec = 0;
+  const auto matches = [&](const char* format) { return read_local(text, format, fields); };
+  if (std::ranges::any_of(std::array{"%H:%M", "%H:%M:%S"}, matches)) {
+    if (to_seconds(fields) <= now) ++fields.tm_mday;
+  } else if (std::ranges::any_of(std::array{"%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S",
+                                            "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S"},
+                                 matches)) {
+    const auto date = std::chrono::year{fields.tm_year + 1900} / (fields.tm_mon + 1) / fields.tm_mday;
+    if (!date.ok() || date.year() < std::chrono::year{1970})
+      throw Invalid(cat(quote(text), " is not a real date; write YYYY-MM-DD"));
+  } else {
+    try {
+      return to_json(parse_time(text));
+    } catch (const Invalid&) {
+      throw Invalid(
+          cat(quote(text), " is not a time; write 02:30, '2030-01-31 02:30' or 2030-01-31T02:30:00Z"));
+    }
+  }
+  return to_json(WallTime{std::chrono::seconds{to_seconds(fields)}});
+}
+
+std::int64_t parse_id(const std::string& text) {
+  const std::int64_t id = parse_integer(trim(text)).value_or(0);
+  if (id < 1) throw Invalid(cat(quote(text), " is not a job id"));
+  return id;
+}
+
+std::string as_ids(const std::string& text) {
+  std::vector<std::int64_t> ids;
+  for (const std::string_view part : split(text, ',')) {
+    const auto ends = split(part, '-');
+    if (ends.size() > 2 || ends.front().empty())
+      throw Invalid(cat(quote(part), " is not a job id, or a range such as 4-9"));
+    const std::int64_t first = parse_id(std::string(ends.front()));
+    const std::int64_t last = parse_id(std::string(ends.back()));
+    if (last < first) throw Invalid(cat("the range ", quote(part), " runs backwards"));
+    if (static_cast<std::size_t>(last - first) + ids.size() >= limits::jobs_per_call) {
+      throw Invalid(
+          cat("that is more than ", limits::jobs_per_call, " ids; choose by --batch, --pool or --state"));
+    }
+    for (std::int64_t step = 0; step <= last - first; ++step) ids.push_back(first + step);
+  }
+  return to_json(ids);
+}
+
+void add_filter_options(Cli& cli) {
+  cli.param("--state", "STATE", "scheduled, blocked, queued, running, succeeded, failed or cancelled",
+            as_state);
+  cli.param("--pool", "NAME", "Jobs in this pool", as_text);
+  cli.param("--handler", "NAME", "Jobs of this handler", as_text);
+  cli.param("--batch", "NAME", "Jobs in this batch", as_text);
+}
+
+void parse_job_choice(Cli& cli, std::size_t words_before_ids) {
+  add_filter_options(cli);
+  cli.parse(words_before_ids, any_number);
+  const std::string ids = join(std::span(cli.words).subspan(words_before_ids), ",");
+  if (ids.empty() && cli.params.text() == "{}")
+    cli.refuse("say which jobs: ids, --batch, --pool, --handler or --state");
+  // A range may well span jobs that are pruned or another user's.
+  if (!ids.empty())
+    cli.params.add("ids", JsonView(as_ids(ids)))
+        .add_given("skip_unknown", ids.find('-') != std::string::npos);
+}
+
+}  // namespace poold::ctl

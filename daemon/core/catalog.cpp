@@ -1,0 +1,86 @@
+#include "daemon/core/catalog.hpp"
+
+namespace poold {
+
+Pool& Catalog::pool(std::string_view name) {
+  auto found = pools_.find(name);
+  if (found == pools_.end()) {
+    found = pools_.try_emplace(std::string(name)).first;
+    found->second.name = name;
+  }
+  return found->second;
+}
+
+Pool* Catalog::find_pool(std::string_view name) {
+  const auto found = pools_.find(name);
+  return found == pools_.end() ? nullptr : &found->second;
+}
+
+Batch& Catalog::batch(Uid owner, const std::string& name) {
+  Batch& batch = batches_[{owner, name}];
+  batch.owner = owner;
+  batch.name = name;
+  return batch;
+}
+
+Batch* Catalog::find_batch(Uid owner, const std::string& name) {
+  const auto found = batches_.find({owner, name});
+  return found == batches_.end() ? nullptr : &found->second;
+}
+
+Group& Catalog::group(const GroupKey& key, std::optional<GroupId> id) {
+  Group*& known = groups_by_key_[key];
+  if (known != nullptr && !id) return *known;
+  if (!id) id = GroupId{raw(last_group_) + 1};
+  last_group_ = std::max(last_group_, *id);
+
+  Group& group = groups_[*id];
+  known = &group;
+  group.id = *id;
+  group.key = key;
+  group.owner_tally = &tally_of(key.owner);
+  if (!key.batch.empty()) {
+    group.batch = &batch(key.owner, key.batch);
+    group.batch->groups.push_back(&group);
+  }
+  route(group);
+  return group;
+}
+
+void Catalog::set_handlers(const ByName<HandlerRules>& handlers, std::uint32_t generation) {
+  ByName<Handler> next;
+  for (const auto& [name, rules] : handlers) {
+    const auto old = handlers_.find(name);
+    const bool stays = old != handlers_.end() && old->second.rules.pool == rules.pool;
+    next[name] = {rules, stays ? old->second.since : generation};
+  }
+  handlers_ = std::move(next);
+}
+
+bool Catalog::route_groups() {
+  bool changed = false;
+  for (auto& [id, group] : groups_) changed |= route(group) && group.tally.unfinished() > 0;
+  return changed;
+}
+
+bool Catalog::route(Group& group) {
+  const auto found = handlers_.find(group.key.handler);
+  const Handler* handler = found == handlers_.end() ? nullptr : &found->second;
+  Pool& home = pool(handler != nullptr ? handler->rules.pool.value_or(group.key.pool) : group.key.pool);
+  const bool runnable = handler != nullptr && home.exists && home.rules.warm == handler->rules.warm;
+  const bool changed = group.pool != &home || group.runnable != runnable;
+
+  const auto share = [&](std::int64_t sign) {
+    group.pool->tally.add(group.tally, sign);
+    group.owner_pool_tally->add(group.tally, sign);
+  };
+  if (group.pool != nullptr) share(-1);
+  group.handler = handler;
+  group.pool = &home;
+  group.owner_pool_tally = &tally_of(group.key.owner, home);
+  group.runnable = runnable;
+  share(+1);
+  return changed;
+}
+
+}  // namespace poold

@@ -1,0 +1,226 @@
+// Methods about the daemon and its pools.
+
+#include <fcntl.h>
+
+#include "common/paths.hpp"
+#include "daemon/rpc/methods.hpp"
+#include "daemon/rpc/selectors.hpp"
+#include "daemon/rpc/waiting.hpp"
+#include "daemon/runtime/engine.hpp"
+#include "daemon/runtime/job_options.hpp"
+#include "proto/limits.hpp"
+#include "proto/openrpc.hpp"
+
+namespace poold {
+namespace {
+
+JsonObject pool_json(Call& call, const Pool& pool) {
+  Engine& engine = call.engine;
+  JsonObject object;
+  object.add("paused", pool.paused).add_given("paused_until", engine.pools.paused_until(pool));
+  object.add("min_workers", pool.rules.min_workers)
+      .add("max_workers", pool.exists ? pool.rules.max_workers : 0)
+      .add("limit", pool.limit());
+  object.add("workers", pool.crew.size()).add("idle", pool.crew.idle());
+  add_state_counts(object, pool.tally, pool.job_limit());
+  object.add("scaling", scaling_names[raw(pool.rules.scaling)])
+      .add("warm", pool.rules.warm)
+      .add("durable", pool.rules.durable);
+  object.add("worker_concurrency", pool.rules.worker_concurrency);
+  return std::move(object.add_given(
+      "problem", pool.exists ? engine.dispatcher.problem_of(pool) : engine.pools.hindrance(pool)));
+}
+
+void status(Call& call, const Fields& /*params*/, const Host& host) {
+  Engine& engine = call.engine;
+  JsonObject pools;
+  for (const auto& [name, pool] : engine.catalog().pools()) {
+    if (engine.pools.is_shown(pool)) pools.add(name, pool_json(call, pool));
+  }
+  JsonObject result;
+  result.add("state", engine.shutdown.state())
+      .add("version", POOLD_VERSION)
+      .add("pid", ::getpid())
+      .add("pools", pools);
+  if (const std::optional<Error>& failure = engine.disk.failure()) result.add("problem", failure->what());
+  call.answer(result.add_given("outdated", host.is_outdated()));
+}
+
+class PauseWaiter final : public Watcher {
+ public:
+  PauseWaiter(Call& call, const Pool* pool) : Watcher(call.engine.watchers), call_(call), pool_(pool) {
+    watch_turns();
+  }
+
+  void on_turn() override {
+    const int running = pool_ != nullptr ? pool_->crew.load() : call_.engine.scheduler.running();
+    if (running == 0 && !std::exchange(answered_, true)) call_.answer_when_stored({});
+  }
+  void on_stop(const Error& error) override { call_.fail(error); }
+
+ private:
+  Call& call_;
+  const Pool* pool_;
+  bool answered_ = false;
+};
+
+Pool* existing_pool(Call& call, const Fields& params) {
+  const std::optional<std::string> name = params.string("pool");
+  return name ? &call.engine.pools.require(*name) : nullptr;
+}
+
+void pause(Call& call, const Fields& params, const Host& /*host*/) {
+  call.caller.require_admin("pause a pool");
+  Pool* pool = existing_pool(call, params);
+  const std::optional<Duration> length = params.duration("for");
+  const bool wait = params.flag("wait");
+  call.engine.pools.pause(pool, length ? std::optional(wall_now() + *length) : std::nullopt);
+  if (!wait) return call.answer_when_stored({});
+  call.watch<PauseWaiter>(pool);
+  call.step_aside();
+}
+
+void resume(Call& call, const Fields& params, const Host& /*host*/) {
+  call.caller.require_admin("resume a pool");
+  call.engine.pools.resume(existing_pool(call, params));
+  call.answer_when_stored({});
+}
+
+void resize(Call& call, const Fields& params, const Host& /*host*/) {
+  call.caller.require_admin("resize a pool");
+  const std::string name = params.string("pool").value_or(std::string(default_pool));
+  const PoolControl::Size size{params.integer("max_workers", 1, limits::workers),
+                               params.integer("min_workers", 0, limits::workers)};
+  const Pool* known = call.engine.catalog().find_pool(name);
+  if (params.flag("create") && (known == nullptr || !known->exists)) {
+    call.engine.pools.create(name, size, false);
+  } else {
+    call.engine.pools.resize(call.engine.pools.require(name), size);
+  }
+  call.answer_when_stored({});
+}
+
+void stop(Call& call, const Fields& params, const Host& /*host*/) {
+  call.caller.require_admin("stop the daemon");
+  const StopMode mode = params.choice<StopMode>("mode", stop_mode_names).value_or(StopMode::finish);
+  const std::optional<Duration> timeout = params.duration("timeout");
+  call.engine.shutdown.when_closed([self = call.shared_from_this()](const Shutdown::Report& report) {
+    if (report.failure)
+      return self->fail({ErrorKind::store_failed,
+                         cat("stopped, but the last outcomes are not stored: ", report.failure->what())});
+    self->answer(JsonObject().add("left", report.left));
+  });
+  call.engine.shutdown.request(mode, timeout);
+  call.step_aside();
+}
+
+void reload(Call& call, const Fields& /*params*/, const Host& host) {
+  call.caller.require_admin("reload the config");
+  call.engine.shutdown.refuse_if_stopping();
+  host.reload();
+  call.answer(JsonObject());
+}
+
+void handlers(Call& call, const Fields& /*params*/, const Host& /*host*/) {
+  std::vector<JsonObject> shown;
+  for (const HandlerSettings& handler : call.engine.settings->handlers) {
+    if (handler.kind == HandlerKind::exec && call.caller.role != Role::owner) continue;
+    JsonObject& object =
+        shown.emplace_back().add("name", handler.name).add("kind", handler_kind_names[raw(handler.kind)]);
+    object.add("pool", handler.pool.value_or(std::string(default_pool)))
+        .add("params", handler.command ? handler.command->names() : Strings());
+    write_policy(object, handler.policy);
+  }
+  call.answer(JsonObject().add("handlers", shown));
+}
+
+void schedules(Call& call, const Fields& /*params*/, const Host& /*host*/) {
+  call.caller.require_admin("see the schedules");
+  std::vector<JsonObject> shown;
+  for (const auto& [name, schedule] : call.engine.settings->schedules) {
+    const Schedules::Status& status = call.engine.schedules.status(name);
+    JsonObject& object = shown.emplace_back()
+                             .add("name", name)
+                             .add("cron", schedule.cron_text)
+                             .add("timezone", schedule.zone_name);
+    object.add("handler", schedule.handler).add("last_run", status.last_run).add("last_job", status.last_job);
+    object.add("next_run", status.next_run).add_given("skipped", status.skipped);
+  }
+  call.answer(JsonObject().add("schedules", shown));
+}
+
+/// A file that takes its name only when it is whole.
+struct Draft : Pinned {
+  explicit Draft(const std::string& target) : path(target + ".partial") {
+    open_file(path, O_WRONLY | O_CREAT | O_EXCL);
+  }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() { ::unlink(path.c_str()); }
+
+  std::string path;
+};
+
+void copy_on(Call& call, const std::shared_ptr<Draft>& draft, const std::string& target) {
+  call.engine.disk.ask<bool>(
+      [path = draft->path, target](Store& store) {
+        if (!store.back_up(path)) return false;
+        if (::renameat2(AT_FDCWD, path.c_str(), AT_FDCWD, target.c_str(), RENAME_NOREPLACE) != 0)
+          throw_errno(cat("cannot make ", quote(target)));
+        sync_folder(folder_of(target));
+        return true;
+      },
+      call.then<bool>([draft, target](Call& self, bool whole) {
+        if (!whole) return copy_on(self, draft, target);
+        self.answer(JsonObject());
+      }));
+}
+
+void backup(Call& call, const Fields& params, const Host& /*host*/) {
+  if (call.caller.role != Role::owner)
+    throw Error(ErrorKind::forbidden, "only the daemon's user and root may back up the store");
+  const std::string path = params.require("path", [](JsonView value) { return value.bytes(); });
+  if (!path.starts_with('/') || path.find('\0') != std::string::npos)
+    throw Invalid("path: it must be absolute");
+  if (exists(path)) throw Invalid(cat("path: ", quote(path), " exists; choose a new name"));
+  copy_on(call, std::make_shared<Draft>(path), path);
+}
+
+void discover(Call& call, const Fields& /*params*/, const Host& /*host*/) {
+  call.answer(JsonView::checked(openrpc_document));
+}
+
+}  // namespace
+
+/// A job whose outcome is still being written may not be reported as ended. It counts as running, or, where
+/// that would pass the limit, as queued, which is what it would be after a crash.
+void add_state_counts(JsonObject& object, const Tally& tally, std::int64_t running_limit) {
+  Tally shown = tally;
+  for (const State state : final_states) {
+    shown[state] -= tally.unsaved[raw(state)];
+    shown[State::queued] += tally.unsaved[raw(state)];
+  }
+  const std::int64_t room = std::max<std::int64_t>(running_limit - tally[State::running], 0);
+  const std::int64_t moved = std::min(room, shown[State::queued] - tally[State::queued]);
+  shown[State::running] += moved;
+  shown[State::queued] -= moved;
+  for (std::size_t state = 1; state < state_names.size(); ++state)
+    object.add(state_names[state], shown.by_state[state]);
+}
+
+std::vector<Method> daemon_methods() {
+  return {
+      {"status", {}, status},
+      {"pause", {"pool", "wait", "for"}, pause},
+      {"resume", {"pool"}, resume},
+      {"resize", {"pool", "max_workers", "min_workers", "create"}, resize},
+      {"stop", {"mode", "timeout"}, stop},
+      {"reload", {}, reload},
+      {"handlers", {}, handlers},
+      {"schedules", {}, schedules},
+      {"backup", {"path"}, backup},
+      {"rpc.discover", {}, discover},
+  };
+}
+
+}  // namespace poold

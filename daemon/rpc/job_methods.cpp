@@ -1,0 +1,155 @@
+// Methods that read or change chosen jobs.
+
+#include "daemon/rpc/job_json.hpp"
+#include "daemon/rpc/methods.hpp"
+#include "daemon/rpc/selectors.hpp"
+#include "daemon/rpc/waiting.hpp"
+#include "daemon/runtime/engine.hpp"
+#include "daemon/runtime/job_control.hpp"
+#include "daemon/runtime/job_options.hpp"
+#include "proto/limits.hpp"
+
+namespace poold {
+namespace {
+
+constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
+constexpr std::array unsuccessful{State::failed, State::cancelled};
+
+JsonObject count_of(std::int64_t count) {
+  return JsonObject().add("count", count);
+}
+
+void get(Call& call, const Fields& params, const Host& /*host*/) {
+  answer_with_job(call, params.require("id", read_job_id));
+}
+
+void list(Call& call, const Fields& params, const Host& /*host*/) {
+  const JobFilter filter = read_filter(call, params);
+  const auto limit = static_cast<std::size_t>(params.integer("limit", 1, limits::list_page).value_or(100));
+  const JobId after{params.integer("after", 0, raw(beyond_all_jobs)).value_or(0)};
+  const bool newest = params.flag("newest");
+  if (newest && params["after"]) throw Invalid("give after or newest, not both");
+  list_jobs(call.engine, filter, newest ? beyond_all_jobs : after + 1, newest, limit,
+            call.then<JobPage>([filter, newest](Call& self, JobPage& page) {
+              if (newest) std::ranges::reverse(page.jobs);
+              std::vector<JsonObject> jobs;
+              for (const StoredJob& job : page.jobs) {
+                if (filter.matches(state_of(self.engine, job))) jobs.push_back(job_json(self.engine, job));
+              }
+              JsonObject result;
+              result.add("jobs", jobs).add("next", newest ? std::nullopt : page.next);
+              self.answer(result.add_given("older", newest && page.next));
+            }));
+}
+
+/// Calls `use(call, ids)` with the chosen jobs that are finished, or those that are not.
+template <class Use>
+void with_chosen(Call& call, const Fields& params, bool finished, Use use) {
+  require_one_selector(params);
+  JobFilter filter = read_filter(call, params);
+  filter.with_exec = !finished || call.caller.role == Role::owner;
+  if (filter.batch && filter.owner) read_batch(call, params);
+
+  if (const auto ids = params.read("ids", read_job_ids)) {
+    resolve_ids(call, *ids, params.flag("skip_unknown"),
+                call.then<std::vector<Standing>>([filter, finished, use](
+                                                     Call& self, const std::vector<Standing>& standings) {
+                  std::vector<JobId> chosen;
+                  for (const Standing& job : standings) {
+                    const Group& group = self.engine.catalog().group(job.group);
+                    if (finished && !self.caller.may_run(group)) {
+                      throw Error(ErrorKind::forbidden,
+                                  cat("job ", job.id,
+                                      " is a command, which only the daemon's user and root may run"));
+                    }
+                    if (is_final(job.state) == finished && filter.matches(job.state) && filter.matches(group))
+                      chosen.push_back(job.id);
+                  }
+                  use(self, chosen);
+                }));
+  } else if (filter.pool == nullptr && !filter.batch && !filter.state && !filter.handler) {
+    throw Invalid("say which jobs, with ids, batch, pool, handler or state");
+  } else if (finished) {
+    find_finished(call.engine, filter.finished(call.engine.catalog(), unsuccessful), JobId{}, false, no_limit,
+                  call.then<std::vector<JobId>>(use));
+  } else {
+    use(call, filter.unfinished(call.engine, JobId{}, false, no_limit));
+  }
+}
+
+void cancel(Call& call, const Fields& params, const Host& /*host*/) {
+  with_chosen(call, params, false, [](Call& self, const std::vector<JobId>& ids) {
+    self.answer_when_stored(count_of(cancel_jobs(self.engine, ids)));
+  });
+  if (!params["batch"] || params["state"] || params["handler"]) return;
+  // Its feeder may have more on the way.
+  Batch* batch = call.engine.catalog().find_batch(call.caller.uid, params["batch"].string());
+  if (batch != nullptr && batch->open) batch->halted = true;
+}
+
+void retry(Call& call, const Fields& params, const Host& /*host*/) {
+  call.engine.shutdown.refuse_if_stopping();
+  if (const auto state = read_filter(call, params).state; state && *state < State::failed) {
+    throw Invalid("state: only failed and cancelled jobs can be retried");
+  }
+  with_chosen(call, params, true, [](Call& self, const std::vector<JobId>& ids) {
+    const JobFilter allowed{.owner = self.caller.is_admin() ? std::nullopt : std::optional(self.caller.uid),
+                            .with_exec = self.caller.role == Role::owner};
+    retry_jobs(self.engine, ids, allowed.finished(self.engine.catalog()),
+               self.then<std::int64_t>([](Call& same, std::int64_t count) { same.answer(count_of(count)); }));
+  });
+}
+
+void prioritize(Call& call, const Fields& params, const Host& /*host*/) {
+  const Priority priority = params.require("priority", read_priority);
+  with_chosen(call, params, false, [priority](Call& self, const std::vector<JobId>& ids) {
+    for (const JobId id : self.caller.is_admin() ? std::vector<JobId>() : ids) {
+      const HandlerSettings* handler =
+          self.engine.settings->find_handler(self.engine.scheduler.jobs().find(id)->spec->group->key.handler);
+      if (handler != nullptr) check_ceilings({.priority = priority}, handler->policy);
+    }
+    self.answer_when_stored(count_of(prioritize_jobs(self.engine, ids, priority)));
+  });
+}
+
+void prune(Call& call, const Fields& params, const Host& /*host*/) {
+  const JobFilter filter = read_filter(call, params);
+  if (filter.state && !is_final(*filter.state))
+    throw Invalid("state: only finished jobs can be pruned; cancel the others first");
+  const Selection selection = filter.finished(call.engine.catalog());
+  const WallTime before = wall_now() + Duration{1} - params.duration("older_than").value_or(Duration::zero());
+  call.engine.disk_retention.prune(
+      selection, before, call.then<std::int64_t>([selection, before](Call& self, std::int64_t on_disk) {
+        if (self.engine.memory.is_unused()) return self.answer(count_of(on_disk));
+        self.engine.memory_retention.prune(
+            selection, before,
+            self.then<std::int64_t>([](Call& same, std::int64_t count) { same.answer(count_of(count)); }),
+            on_disk);
+      }));
+}
+
+}  // namespace
+
+void answer_with_job(Call& call, JobId id) {
+  read_jobs(call.engine, {id}, call.then<JobPage>([id](Call& self, const JobPage& page) {
+    if (page.jobs.empty()) throw unknown_job(id);
+    const StoredJob& job = page.jobs.front();
+    self.caller.require_sight(id, self.engine.catalog().group(job.group));
+    const bool has_just_ended = !job.outcome && self.engine.scheduler.jobs().find(id) == nullptr;
+    if (has_just_ended && !self.engine.disk.failure()) return answer_with_job(self, id);
+    self.answer(job_json(self.engine, job));
+  }));
+}
+
+std::vector<Method> job_methods() {
+  return {
+      {"get", {"id"}, get},
+      {"list", {"state", "pool", "handler", "batch", "after", "limit", "newest"}, list},
+      {"cancel", {"ids", "batch", "pool", "handler", "state", "skip_unknown"}, cancel},
+      {"retry", {"ids", "batch", "pool", "handler", "state", "skip_unknown"}, retry},
+      {"prioritize", {"priority", "ids", "batch", "pool", "handler", "state", "skip_unknown"}, prioritize},
+      {"prune", {"state", "pool", "batch", "handler", "older_than"}, prune},
+  };
+}
+
+}  // namespace poold

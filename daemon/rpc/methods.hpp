@@ -1,0 +1,32 @@
+#pragma once
+
+#include "daemon/rpc/call.hpp"
+#include "proto/fields.hpp"
+
+namespace poold {
+
+/// What only the application can do.
+struct Host {
+  /// Throws Invalid, and leaves the old config in force.
+  std::function<void()> reload;
+  /// Whether the program on disk is no longer the one that runs.
+  std::function<bool()> is_outdated;
+};
+
+struct Method {
+  std::string_view name;
+  std::vector<std::string_view> params;
+  /// The params are valid only until it returns. It may throw Error or Invalid.
+  void (*run)(Call& call, const Fields& params, const Host& host);
+};
+
+/// Any but submit and submit_many. Throws Error `unknown_method`.
+const Method& find_method(std::string_view name);
+
+// One table from each file of methods.
+std::vector<Method> daemon_methods();
+std::vector<Method> job_methods();
+std::vector<Method> log_methods();
+std::vector<Method> waiting_methods();
+
+}  // namespace poold

@@ -1,0 +1,307 @@
+#include "daemon/runtime/dispatcher.hpp"
+
+#include "daemon/runtime/engine.hpp"
+#include "proto/limits.hpp"
+
+namespace poold {
+namespace {
+
+/// Output is in memory only this long, which is what a crash can cost a running job's log.
+constexpr Duration output_delay = std::chrono::milliseconds{250};
+
+Runner& runner_of(const Worker& worker) {
+  return static_cast<Runner&>(*worker.body);
+}  // NOLINT(*-downcast)
+
+/// A run that was told to stop has ended for that reason, whatever it went on to say.
+Verdict judge(Run& run) {
+  Attempt& record = run.record;
+  switch (run.stop) {
+    case StopCause::cancel:
+      record.result.clear();
+      record.detail().error.clear();
+      return Verdict::cancelled;
+    case StopCause::timeout:
+      record.fail(Reason::timeout, cat("it ran longer than its timeout of ", format_duration(run.timeout)));
+      return Verdict::failed;
+    case StopCause::interrupt:
+      record.fail(Reason::interrupted, "the daemon was stopped while the job ran");
+      break;
+    case StopCause::none:
+      break;
+  }
+  if (record.state == State::succeeded) return Verdict::succeeded;
+  if (record.reason == Reason::interrupted) return Verdict::interrupted;
+  return run.may_retry ? Verdict::failed : Verdict::failed_for_good;
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(Engine& engine)
+    : engine_(engine),
+      pump_soon_(engine.loop, [this] { pump(); }),
+      wake_timer_(engine.loop, [this] { pump(); }),
+      due_timer_(engine.loop, [this] { pump(); }) {}
+
+void Dispatcher::pump() {
+  departed_.clear();
+  Scheduler& scheduler = engine_.scheduler;
+  now_ = read_clocks();
+  const MonoTime slice_end = now_.mono + time_slice;
+  pumping_ = true;
+  bool more = false;
+  while (const std::optional<Action> action = scheduler.next(now_)) {
+    perform(*action);
+    if ((more = now_.mono > slice_end)) break;
+  }
+  pumping_ = false;
+
+  if (more || !departed_.empty()) wake();
+  if (const std::optional<MonoTime> time = scheduler.next_wake()) wake_timer_.no_later_than(*time);
+  due_timer_.set(scheduler.next_due());
+  engine_.intake.wake_blocked();
+  engine_.watchers.turn();
+  engine_.governor.check();
+  engine_.shutdown.check();
+}
+
+/// Within a turn, one clock is enough.
+void Dispatcher::tick() {
+  if (pumping_) {
+    const MonoTime mono = mono_now();
+    now_ = {mono, now_.wall + (mono - now_.mono)};
+  } else {
+    now_ = read_clocks();
+  }
+}
+
+bool Dispatcher::can_start(JobId id, const Job& job) {
+  const Group& group = *job.spec->group;
+  const bool reader_is_behind = group.batch != nullptr && engine_.watchers.is_congested(id, group);
+  if (!reader_is_behind && !engine_.journal(group).is_backed_up()) return engine_.bodies.has(id, group);
+  if (stalled_.insert(group.pool).second) {
+    engine_.watchers.when_relieved([this, pool = group.pool] {
+      stalled_.erase(pool);
+      engine_.scheduler.poke(*pool);
+      wake();
+    });
+  }
+  return false;
+}
+
+void Dispatcher::perform(const Action& action) {
+  Worker& worker = *action.worker;
+  switch (action.kind) {
+    case Action::Kind::start:
+      prepare(action);
+      return;
+    case Action::Kind::hire:
+      worker.body = factory_(worker);
+      runner_of(worker).launch();
+      break;
+    case Action::Kind::retire:
+      runner_of(worker).retire();
+      break;
+  }
+  tick();
+}
+
+void Dispatcher::prepare(const Action& action) {
+  if (free_runs_.empty()) free_runs_.push_back(&runs_.emplace_back());
+  Run& run = *free_runs_.back();
+  free_runs_.pop_back();
+
+  const Job& job = *action.job;
+  const Policy policy = job.spec->group->policy(job.spec->options);
+  run.id = action.id;
+  run.worker = action.worker;
+  run.group = job.spec->group;
+  if (run.settings != engine_.settings) run.settings = engine_.settings;
+  run.handler = &run.settings->handlers[run.group->handler->rules.index];
+  run.body = engine_.bodies.take(run.id);
+  run.args = run.body->args_of(run.id);
+  run.timeout = policy.timeout;
+  run.kill_grace = policy.kill_grace;
+  run.record.number = job.attempts;
+
+  // A start must be on disk first if the job may not run twice, or is suspected of killing the daemon.
+  const bool must_be_marked = policy.on_interrupt == OnInterrupt::fail ||
+                              (job.noted && engine_.scheduler.marks_of(run.id, job).crashes > 0);
+  if (run.group->key.durable && (must_be_marked || job.spec->follows_others())) {
+    if (must_be_marked) engine_.recorder.record_marks(run.id);
+    run.stage = Run::Stage::committing;
+    by_id_[run.id] = &run;
+    engine_.disk.when_saved([this, &run, id = run.id, number = job.attempts](const Error* failure) {
+      const bool still_waits =
+          run.stage == Run::Stage::committing && run.id == id && run.record.number == number;
+      if (failure != nullptr || !still_waits) return;
+      tick();
+      start(run);
+    });
+    return;
+  }
+  start(run);
+  if (run.stage == Run::Stage::free) return;
+  by_id_[run.id] = &run;
+  tick();
+}
+
+void Dispatcher::start(Run& run) {
+  run.stage = Run::Stage::running;
+  run.record.started_at = now_.wall;
+  if (run.group->key.durable) {
+    run.ledger = &engine_.ledger.take();
+    *run.ledger = {
+        .job = run.id, .attempt = run.record.number, .started = now_.wall.time_since_epoch().count()};
+  }
+  if (run.timeout > Duration::zero()) run.deadline = now_.mono + run.timeout;
+  runner_of(*run.worker).start(run);
+  if (run.stage != Run::Stage::running || !run.deadline) return;
+  if (!run.timeout_timer) {
+    run.timeout_timer =
+        std::make_unique<Timer>(engine_.loop, [this, &run] { stop(run, StopCause::timeout); });
+  }
+  run.timeout_timer->at(*run.deadline);
+}
+
+Run* Dispatcher::find(JobId id) {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : found->second;
+}
+
+void Dispatcher::stop(Run& run, StopCause cause) {
+  if (run.stage == Run::Stage::closing) return;
+  if (run.stop == StopCause::none || cause == StopCause::cancel) run.stop = cause;
+  if (run.stage == Run::Stage::running) {
+    runner_of(*run.worker).stop(run);
+  } else if (run.stage == Run::Stage::committing) {
+    run.record.started_at = wall_now();
+    finish(run);
+  }
+}
+
+void Dispatcher::interrupt_all(std::optional<Duration> longest_grace) {
+  for (Run& run : runs_) {
+    if (run.stage == Run::Stage::free) continue;
+    run.kill_grace = std::min(run.kill_grace, longest_grace.value_or(run.kill_grace));
+    stop(run, StopCause::interrupt);
+  }
+}
+
+void Dispatcher::abandon_all() {
+  for (Run& run : runs_) {
+    if (run.stage != Run::Stage::running) continue;
+    log::write(log::Level::error, "the job did not stop when told to", {run.id, run.group->key.handler});
+    // Its handler still uses the run and its args, so neither is recycled.
+    run.stage = Run::Stage::closing;
+    if (run.output_timer) run.output_timer->cancel();
+    record(run);
+  }
+}
+
+Duration Dispatcher::longest_grace() const {
+  Duration longest{};
+  for (const auto& [id, run] : by_id_) longest = std::max(longest, run->kill_grace);
+  return longest;
+}
+
+void Dispatcher::ready(Worker& worker) {
+  if (!pumping_) tick();
+  problems_.erase(worker.pool);
+  engine_.scheduler.worker_ready(worker, now_);
+  wake();
+}
+
+void Dispatcher::spent(Worker& worker) {
+  engine_.scheduler.worker_spent(worker);
+  wake();
+}
+
+void Dispatcher::gone(Worker& worker, const std::string& problem) {
+  if (!problem.empty()) {
+    problems_[worker.pool] = problem;
+    log::write(log::Level::error, problem, {.pool = worker.pool->name});
+  }
+  departed_.push_back(std::move(worker.body));
+  tick();
+  engine_.scheduler.worker_gone(worker, !problem.empty(), now_);
+  wake();
+}
+
+std::string Dispatcher::problem_of(const Pool& pool) const {
+  const auto found = problems_.find(&pool);
+  return found == problems_.end() || pool.start_failures == 0 ? "" : found->second;
+}
+
+void Dispatcher::write(Run& run, Stream stream, std::string_view bytes) {
+  if (run.stage != Run::Stage::running || bytes.empty()) return;
+  if (!run.output) {
+    run.output = std::make_unique<Output>(engine_.logs(run.group->key.durable), run.id, run.record.number,
+                                          run.settings->log_limit);
+    if (!run.output_timer) {
+      run.output_timer = std::make_unique<Timer>(engine_.loop, [this, &run] {
+        run.output->move_to_files();
+        engine_.recorder.record_marks(run.id);  // So that the files are found after a power cut.
+      });
+    }
+    run.output_timer->after(output_delay);
+  }
+  run.output->append(stream, bytes);
+  engine_.watchers.of_job(run.id, *run.group,
+                          [&](Watcher& watcher) { watcher.on_output(run.id, stream, bytes); });
+}
+
+void Dispatcher::set_progress(Run& run, std::optional<double> fraction, std::string_view message) {
+  if (fraction) run.record.detail().progress = *fraction >= 0 ? std::min(*fraction, 1.0) : 0.0;
+  run.record.detail().message = message.substr(0, limits::message);
+}
+
+void Dispatcher::finish(Run& run) {
+  if (std::exchange(run.stage, Run::Stage::closing) == Run::Stage::closing) return;
+  if (run.timeout_timer) run.timeout_timer->cancel();
+  if (run.output) {
+    run.output_timer->cancel();
+    run.output->close(run.record);
+    if (run.output->has_files() &&
+        run.group->key.durable) {  // An outcome is never on disk before its output.
+      syncer_.run([this, &run] {
+        run.output->sync();
+        engine_.loop.post([this, &run] { conclude(run); });
+      });
+      return;
+    }
+  }
+  conclude(run);
+}
+
+void Dispatcher::conclude(Run& run) {
+  record(run);
+  recycle(run);
+  wake();
+}
+
+void Dispatcher::record(Run& run) {
+  tick();
+  run.record.finished_at = now_.wall;
+  const Verdict verdict = judge(run);
+  const State state = engine_.scheduler.finish(run.id, *run.worker, verdict, run.record.reason, now_);
+  engine_.recorder.record_attempt(run.id, *run.group, state, run.record);
+}
+
+void Dispatcher::recycle(Run& run) {
+  if (!by_id_.empty()) by_id_.erase(run.id);
+  if (run.ledger != nullptr) engine_.ledger.give_back(*std::exchange(run.ledger, nullptr));
+  run.stage = Run::Stage::free;
+  run.body.reset();
+  run.deadline.reset();
+  run.output.reset();
+  run.record.state = State::succeeded;
+  run.record.reason = Reason::none;
+  run.record.details.reset();
+  if (!run.record.result.empty()) std::string().swap(run.record.result);
+  run.may_retry = true;
+  run.stop = StopCause::none;
+  free_runs_.push_back(&run);
+}
+
+}  // namespace poold

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "daemon/core/rules.hpp"
+#include "proto/json_view.hpp"
+
+namespace poold {
+
+/// The args of an exec job, less its environment.
+struct ExecArgs {
+  /// Throws Invalid.
+  explicit ExecArgs(JsonView args);
+
+  Strings argv;
+  std::optional<std::string> cwd;
+  std::optional<std::string> input;
+};
+
+/// `env` is an object of names and values, or, for names that are not UTF-8, a list of "NAME=value".
+/// Throws Invalid, and never quotes a value.
+ByName<std::string> read_environment(JsonView env);
+
+/// An object less one of its members.
+std::string without_member(JsonView object, std::string_view name);
+
+}  // namespace poold

@@ -1,0 +1,108 @@
+#include "daemon/runtime/job_control.hpp"
+
+#include <ranges>
+
+#include "daemon/runtime/engine.hpp"
+#include "daemon/runtime/job_options.hpp"
+
+namespace poold {
+namespace {
+
+/// Goes through the ids in slices, first in the disk's store and then in the one in memory.
+struct Retry : std::enable_shared_from_this<Retry> {
+  Retry(Engine& runtime, std::vector<JobId> wanted, Selection selection, Then<std::int64_t> answer)
+      : engine(runtime), ids(std::move(wanted)), allowed(std::move(selection)), then(std::move(answer)) {}
+
+  void step() {
+    if (done == ids.size() && journal->is_durable() && !engine.memory.is_unused()) {
+      journal = &engine.memory;
+      done = 0;
+    }
+    if (done == ids.size() || engine.shutdown.has_begun()) return then(count);
+    constexpr std::size_t ids_per_slice = 2048;
+    const std::span<const JobId> slice =
+        std::span(ids).subspan(done, std::min(ids_per_slice, ids.size() - done));
+    done += slice.size();
+    journal->when_tried([self = shared_from_this(), slice,
+                         memory = engine.recorder.remember_failures()](const Error* failure) {
+      if (failure != nullptr) return self->then(*failure);
+      self->journal->ask<std::vector<Reopened>>(
+          [slice, allowed = &self->allowed](Store& store) { return store.reopen(slice, *allowed); },
+          [self, memory](Result<std::vector<Reopened>> result) {
+            if (const Error* refusal = result.error()) return self->then(*refusal);
+            self->restore(result.value());
+            self->step();
+          });
+    });
+  }
+
+  void restore(const std::vector<Reopened>& jobs) {
+    Scheduler& scheduler = engine.scheduler;
+    SpecCache specs(engine.catalog());
+    for (const Reopened& job : jobs) {
+      const SpecRef& spec = specs.get(job.group, job.options);
+      spec->group->count([&](Tally& tally) {
+        --tally[job.was];
+        if (job.was == State::failed && !job.claimed) --tally.unclaimed_failures;
+      });
+      if (spec->group->batch != nullptr) spec->group->batch->halted = false;
+      std::optional<JobId> failed_parent = job.failed_parent;
+      for (const JobId parent : spec->options.after) {
+        if (scheduler.jobs().find(parent) == nullptr && engine.recorder.failed_lately(parent))
+          failed_parent = parent;
+      }
+      scheduler.reserve(job.id, spec, job.bytes, failed_parent);
+      if (job.attempts > 0) scheduler.restore_marks(job.id, {.attempts = job.attempts});
+    }
+    const Now now = read_clocks();
+    for (const Reopened& job : jobs) scheduler.admit(job.id, now);
+    engine.recorder.record_ended(now.wall);
+    engine.dispatcher.wake();
+    count += std::ssize(jobs);
+  }
+
+  Engine& engine;
+  std::vector<JobId> ids;
+  Selection allowed;
+  Then<std::int64_t> then;
+  Journal* journal = &engine.disk;
+  std::size_t done = 0;
+  std::int64_t count = 0;
+};
+
+}  // namespace
+
+std::int64_t cancel_jobs(Engine& engine, std::span<const JobId> ids) {
+  const Now now = read_clocks();
+  std::int64_t count = 0;
+  // From the last, so that a job which was named is cancelled, not failed through its parent.
+  for (const JobId id : ids | std::views::reverse) {
+    if (!engine.scheduler.cancel(id, now)) continue;
+    ++count;
+    Run* run = engine.dispatcher.find(id);
+    if (run == nullptr) continue;
+    engine.recorder.record_ended(now.wall);
+    engine.recorder.record_marks(id);
+    engine.dispatcher.stop(*run, StopCause::cancel);
+  }
+  engine.recorder.record_ended(now.wall);
+  engine.dispatcher.wake();
+  return count;
+}
+
+std::int64_t prioritize_jobs(Engine& engine, std::span<const JobId> ids, Priority priority) {
+  std::int64_t count = 0;
+  for (const JobId id : ids) {
+    if (!engine.scheduler.set_priority(id, priority)) continue;
+    engine.recorder.record_marks(id);
+    ++count;
+  }
+  engine.dispatcher.wake();
+  return count;
+}
+
+void retry_jobs(Engine& engine, std::vector<JobId> ids, Selection allowed, Then<std::int64_t> then) {
+  std::make_shared<Retry>(engine, std::move(ids), std::move(allowed), std::move(then))->step();
+}
+
+}  // namespace poold

@@ -1,0 +1,143 @@
+#include "daemon/runtime/order.hpp"
+
+#include "daemon/runtime/engine.hpp"
+#include "daemon/runtime/exec_args.hpp"
+#include "daemon/runtime/job_options.hpp"
+
+namespace poold {
+namespace {
+
+const HandlerSettings& find_handler(const Settings& settings, const Caller& caller, const std::string& name) {
+  if (name == exec_handler && caller.role != Role::owner) {
+    throw Error(ErrorKind::forbidden,
+                "only the daemon's user and root may run their own commands; use a handler");
+  }
+  if (const HandlerSettings* handler = settings.find_handler(name)) return *handler;
+  if (name == exec_handler) {
+    throw Error(ErrorKind::forbidden,
+                "this daemon runs only its registered handlers; set allow_exec = true to run any command");
+  }
+  throw Error(ErrorKind::unknown_handler,
+              cat("there is no handler ", quote(name), suggestion(name, settings.handler_names())));
+}
+
+Pool& choose_pool(Engine& engine, const Caller& caller, const HandlerSettings& handler,
+                  const Fields& fields) {
+  const std::optional<std::string> wanted = fields.string("pool");
+  if (wanted) caller.require_admin("choose a pool");
+  Pool& pool = engine.pools.require(wanted.value_or(handler.pool.value_or(std::string(default_pool))));
+  if (handler.pool && pool.name != *handler.pool) {
+    throw Invalid(cat("pool: the config puts the handler ", quote(handler.name), " in the pool ",
+                      quote(*handler.pool)));
+  }
+  if (pool.rules.warm && handler.kind != HandlerKind::warm) {
+    throw Invalid(
+        cat("pool: the workers of ", quote(pool.name), " serve only its own handlers; choose another pool"));
+  }
+  return pool;
+}
+
+}  // namespace
+
+void check_ceilings(const PolicyOverrides& asked, const PolicyOverrides& allowed) {
+  const auto check = [](std::string_view name, const auto& value, const auto& ceiling) {
+    if (value && ceiling && *value > *ceiling) {
+      throw Error(ErrorKind::forbidden,
+                  cat(name, ": only an admin may exceed the handler's own ", to_json(*ceiling)));
+    }
+  };
+  const auto span = [](std::optional<Duration> timeout) {
+    return timeout == Duration::zero() ? Duration::max() : timeout;
+  };
+  check("timeout", span(asked.timeout), span(allowed.timeout));
+  check("kill_grace", asked.kill_grace, allowed.kill_grace);
+  check("retries", asked.retries, allowed.retries);
+  check("priority", asked.priority, allowed.priority);
+}
+
+Terms::Terms(Engine& engine, const Caller& caller, const Fields& fields, bool force_durable)
+    : settings(engine.settings),
+      handler(&find_handler(*settings, caller,
+                            fields.require("handler", [](JsonView name) { return name.string(); }))) {
+  const Pool& pool = choose_pool(engine, caller, *handler, fields);
+  JobOptions options = read_job_options(fields, wall_now());
+  if (!caller.is_admin()) check_ceilings(options.policy, handler->policy);
+  if (!options.policy.priority) options.policy.priority = handler->policy.priority;
+
+  const std::string batch = fields.read("batch", read_name).value_or("");
+  max_failures = fields.integer("max_failures", 1, raw(beyond_all_jobs));
+  if (max_failures && batch.empty()) throw Invalid("max_failures needs a batch");
+
+  options_text = options_json(options);
+  Group& group = engine.catalog().group(
+      {handler->name, pool.name, batch, caller.uid, pool.rules.durable || force_durable});
+  spec = std::make_shared<const Spec>(Spec{&group, std::move(options)});
+}
+
+void Order::add(const Terms& terms, JsonView args, JsonView common) {
+  if (args.text().empty()) args = JsonView("null");
+  args.check_limits("args");
+  Item item{&terms, args.text(), nullptr};
+  if (terms.handler->command) std::ignore = terms.handler->command->fill(args);
+  if (terms.handler->kind == HandlerKind::exec) add_exec(item, args, common);
+  items_.push_back(item);
+  has_parents_ |= !terms.spec->options.after.empty();
+}
+
+void Order::add_exec(Item& item, JsonView args, JsonView common) {
+  std::ignore = ExecArgs(args);
+  if (common.text().data() != common_.text().data()) {
+    common_members_ = common ? common.members() : std::vector<JsonView::Member>{};
+    common_ = common;
+  }
+  const Fields shared(common_members_);
+  shared.allow_only({"cwd", "env"});
+
+  std::string& text = rewritten_args_.emplace_back(without_member(args, "env"));
+  if (!args["cwd"] && shared["cwd"]) {
+    text.insert(text.size() - 1, cat(R"(,"cwd":)", shared["cwd"].text()));
+    std::ignore = ExecArgs(JsonView(text));
+  }
+  item.args = text;
+
+  const JsonView env = args["env"] ? args["env"] : shared["env"];
+  if (!env) return;
+  if (env.text().data() != last_env_.text().data() && env.text() != last_env_.text()) {
+    env.check_limits("env");
+    read_environment(env);
+    environments_.push_back(std::make_shared<const std::string>(env.text()));
+  }
+  last_env_ = env;
+  item.environment = &environments_.back();
+}
+
+void Order::clear() {
+  items_.clear();
+  has_parents_ = false;
+  if (rewritten_args_.empty()) return;
+  rewritten_args_.clear();
+  environments_.clear();
+  common_members_.clear();
+  common_ = last_env_ = {};
+}
+
+std::vector<JobId> Order::parents() const {
+  std::vector<JobId> ids;
+  std::size_t edges = 0;
+  const Terms* last = nullptr;
+  for (const Item& item : items_) {
+    const std::vector<JobId>& after = item.terms->spec->options.after;
+    if (std::exchange(last, item.terms) != item.terms) ids.insert(ids.end(), after.begin(), after.end());
+    edges += after.size();
+  }
+  constexpr std::size_t most_edges = 1'000'000;
+  if (edges > most_edges) {
+    throw Error(ErrorKind::too_large,
+                "a call may add 1,000,000 dependencies at most; put a noop job between the two sets");
+  }
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  return ids;
+}
+
+}  // namespace poold

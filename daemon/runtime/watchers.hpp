@@ -1,0 +1,86 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "daemon/core/catalog.hpp"
+#include "daemon/runtime/attempt.hpp"
+#include "daemon/runtime/loop.hpp"
+#include "proto/error.hpp"
+
+namespace poold {
+
+class Watchers;
+
+/// Follows some jobs, or the passing of turns, until it is destroyed. It hears of an outcome before that is
+/// committed, and must wait for the journal before it tells anyone. A callback must not destroy any Watcher.
+class Watcher : Pinned {
+ public:
+  explicit Watcher(Watchers& registry);
+  virtual ~Watcher();
+
+  virtual void on_output(JobId /*id*/, Stream /*stream*/, std::string_view /*bytes*/) {}
+  /// For an attempt that another will follow.
+  virtual void on_attempt_end() {}
+  virtual void on_end(const Ended& /*job*/, const Attempt& /*outcome*/) {}
+  /// After each turn of the dispatcher.
+  virtual void on_turn() {}
+  /// Nothing more will happen to any job.
+  virtual void on_stop(const Error& error) = 0;
+
+  /// Whether it is the jobs' own submitter, who will see their failures.
+  [[nodiscard]] virtual bool claims_outcomes() const { return false; }
+  /// Whether its reader is so far behind that the jobs must wait.
+  [[nodiscard]] virtual bool is_congested() const { return false; }
+
+ protected:
+  void watch(JobId id);
+  void watch(const Batch& batch);
+  void watch_turns();
+
+ private:
+  Watchers& registry_;
+  std::vector<JobId> jobs_;
+  const Batch* batch_ = nullptr;
+};
+
+class Watchers : Pinned {
+ public:
+  template <class Visit>
+  void of_job(JobId id, const Group& group, Visit visit) const {
+    if (!by_job_.empty()) visit_all(by_job_.equal_range(id), visit);
+    if (group.batch != nullptr) visit_all(by_batch_.equal_range(group.batch), visit);
+  }
+
+  [[nodiscard]] bool is_congested(JobId id, const Group& group) const {
+    bool congested = false;
+    of_job(id, group, [&](const Watcher& watcher) { congested |= watcher.is_congested(); });
+    return congested;
+  }
+
+  /// Whether a client is still adding jobs to it.
+  [[nodiscard]] bool has_feeder(const Batch& batch) const { return batch.open && by_batch_.contains(&batch); }
+
+  void turn() const;
+  void stop(const Error& error) const;
+
+  /// Calls back, once, when any congestion may have cleared.
+  void when_relieved(Callback callback) { stalled_.push_back(std::move(callback)); }
+  void relieve();
+
+ private:
+  friend class Watcher;
+
+  template <class Range, class Visit>
+  static void visit_all(Range range, Visit& visit) {
+    for (; range.first != range.second; ++range.first) visit(*range.first->second);
+  }
+
+  std::unordered_set<Watcher*> all_;
+  std::unordered_multimap<JobId, Watcher*> by_job_;
+  std::unordered_multimap<const Batch*, Watcher*> by_batch_;
+  std::unordered_set<Watcher*> by_turn_;
+  std::vector<Callback> stalled_;
+};
+
+}  // namespace poold
