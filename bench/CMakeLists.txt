@@ -1,0 +1,5 @@
+add_executable(bench-load load/main.cpp load/peers.cpp load/poold.cpp load/wire.cpp)
+target_link_libraries(bench-load PRIVATE poold_proto Threads::Threads)
+
+add_executable(bench-native native.cpp)
+target_link_libraries(bench-native PRIVATE poold::poold)

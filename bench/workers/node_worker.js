@@ -1,0 +1,3 @@
+'use strict';
+
+require('../../client/node').serve({ warm: (args) => args });
