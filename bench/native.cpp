@@ -9,7 +9,9 @@
 
 namespace {
 
-asio::awaitable<std::string> pooled_coroutine(poold::Context& /*job*/) { co_return std::string(); }
+asio::awaitable<std::string> pooled_coroutine(poold::Context& /*job*/) {
+  co_return std::string();
+}
 
 asio::awaitable<std::string> new_coroutine(poold::Context& job) {
   const auto loop = co_await asio::this_coro::executor;
@@ -19,7 +21,9 @@ asio::awaitable<std::string> new_coroutine(poold::Context& job) {
 asio::awaitable<std::string> new_thread(poold::Context& /*job*/) {
   std::thread thread;
   co_await asio::async_initiate<const asio::use_awaitable_t<>&, void()>(
-      [&thread](auto resume) { thread = std::thread([resume = std::move(resume)]() mutable { asio::post(std::move(resume)); }); },
+      [&thread](auto resume) {
+        thread = std::thread([resume = std::move(resume)]() mutable { asio::post(std::move(resume)); });
+      },
       asio::use_awaitable);
   thread.join();
   co_return std::string();
@@ -29,7 +33,9 @@ asio::awaitable<std::string> new_thread(poold::Context& /*job*/) {
 
 int main(int argc, char** argv) {
   poold::Daemon daemon;
-  daemon.coroutine("pooled_coroutine", pooled_coroutine).coroutine("new_coroutine", new_coroutine).coroutine("new_thread", new_thread);
+  daemon.coroutine("pooled_coroutine", pooled_coroutine)
+      .coroutine("new_coroutine", new_coroutine)
+      .coroutine("new_thread", new_thread);
   daemon.blocking("pooled_thread", [](poold::Context& /*job*/) { return std::string(); });
   return daemon.run(argc, argv);
 }

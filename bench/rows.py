@@ -38,7 +38,9 @@ def rate(make: Callable[[], Poold | Redis | Beanstalkd], jobs: int, **plan: obje
     return run
 
 
-def warm_rate(jobs: int, concurrency: int, handler: str = "warm", worker: tuple[str, ...] = (PYTHON, f"{WORKERS}/poold_worker.py")) -> float:
+def warm_rate(
+    jobs: int, concurrency: int, handler: str = "warm", worker: tuple[str, ...] = (PYTHON, f"{WORKERS}/poold_worker.py")
+) -> float:
     config = f"""
         [pools.default]
         worker = {json.dumps(worker)}
@@ -54,7 +56,9 @@ def warm_rate(jobs: int, concurrency: int, handler: str = "warm", worker: tuple[
 
 def process_per_job_rate(jobs: int) -> float:
     script = "import json, sys; print(json.dumps(json.load(sys.stdin)))"
-    with Poold(f"[pools.default]\nmax_workers = 2\n[handlers.cold]\ncommand = {json.dumps([PYTHON, '-c', script])}") as poold:
+    with Poold(
+        f"[pools.default]\nmax_workers = 2\n[handlers.cold]\ncommand = {json.dumps([PYTHON, '-c', script])}"
+    ) as poold:
         return poold.rate(jobs, handler="cold", window=1000)
 
 
@@ -81,7 +85,9 @@ def pipes_rate(jobs: int, window: int) -> float:
 def lines_rate(jobs: int, *command: object) -> float:
     """These exit with 0 only if every job did."""
     began = time.monotonic()
-    subprocess.run(list(map(str, command)), input="".join(f"{n}\n" for n in range(jobs)), text=True, env=ENV, check=True)
+    subprocess.run(
+        list(map(str, command)), input="".join(f"{n}\n" for n in range(jobs)), text=True, env=ENV, check=True
+    )
     return jobs / (time.monotonic() - began)
 
 
@@ -120,7 +126,11 @@ def submit_time(queued: int) -> float:
     with Poold() as poold:
         poold.client.call("pause")
         poold.fill(queued)
-        milliseconds = load("repeat", BIN / "poolctl", "--socket", poold.socket, "submit", "--", "/bin/true", jobs=300) / 300 * 1000
+        milliseconds = (
+            load("repeat", BIN / "poolctl", "--socket", poold.socket, "submit", "--", "/bin/true", jobs=300)
+            / 300
+            * 1000
+        )
         expect(poold.count("queued"), queued + 300, "poold's queue")
         return milliseconds
 
@@ -176,66 +186,176 @@ def native_rate(handler: str, jobs: int) -> Contestant:
 
 LOGGED_BEANSTALKD = partial(Beanstalkd, "-b", ".")
 ROWS = [
-    Row("1", "Durable, 1,000 submits in flight", "jobs/s", rate(Poold, 2_000_000, window=1000), {
-        "Redis, synced": rate(SYNCED_REDIS, 500_000, window=1000),
-        "beanstalkd, synced": rate(SYNCED_BEANSTALKD, 10_000, window=1000),
-    }, 2),
-    Row("2", "Durable, submit_many", "jobs/s", rate(Poold, 3_000_000, chunk=1000, window=8), {
-        "Redis, in memory": rate(PLAIN_REDIS, 1_000_000, window=8000),
-    }, 1),
-    Row("3", "Not durable, 1,000 in flight", "jobs/s", rate(partial(Poold, NOT_DURABLE), 3_000_000, window=1000), {
-        "Redis, in memory": rate(PLAIN_REDIS, 1_000_000, window=1000),
-        "beanstalkd, in memory": rate(Beanstalkd, 100_000, window=1000),
-    }, 2),
-    Row("4", "Not durable, submit_many", "jobs/s", rate(partial(Poold, NOT_DURABLE), 5_000_000, chunk=1000, window=8), {
-        "Redis, in memory": rate(PLAIN_REDIS, 1_000_000, window=8000),
-    }, 5),
-    Row("5", "Durable, one submit at a time", "jobs/s", rate(Poold, 10_000, window=1), {
-        "beanstalkd, synced": rate(SYNCED_BEANSTALKD, 6000, window=1),
-        "Redis, synced": rate(SYNCED_REDIS, 4000, window=1),
-    }, 1.3),
-    Row("6", "Two warm Python workers", "jobs/s", partial(warm_rate, 100_000, 1), {
-        "BullMQ": partial(bullmq_rate, 10_000, 1),
-        "Celery": partial(celery_rate, 2000),
-        "bare pipes": partial(pipes_rate, 200_000, 1),
-    }, 10),
-    Row("7", "The same, 32 async jobs each", "jobs/s", partial(warm_rate, 300_000, 32, "warm_async"), {
-        "BullMQ, 50 each": partial(bullmq_rate, 20_000, 50),
-        "bare pipes": partial(pipes_rate, 500_000, 32),
-    }, 10),
-    Row("7b", "The same, 32 plain functions each", "jobs/s", partial(warm_rate, 300_000, 32), {
-        "BullMQ, 50 each": partial(bullmq_rate, 20_000, 50),
-    }, 10),
-    Row("8", "poolctl map -j2 -- /bin/true", "jobs/s", partial(map_rate, 5000), {
-        "xargs -P2": partial(lines_rate, 5000, "xargs", "-P2", "-n1", "/bin/true"),
-        "task-spooler": partial(with_spooler, partial(spooler_rate, 900)),
-        "GNU parallel": partial(lines_rate, 500, "parallel", "--will-cite", "-j2", "/bin/true"),
-    }, 1.3),
-    Row("9", "One poolctl submit, with 1,000,000 queued", "ms", partial(submit_time, BACKLOG), {
-        "task-spooler": partial(with_spooler, spooler_submit_time),
-        "/bin/true": lambda: load("repeat", "/bin/true", jobs=1000),
-    }, 1.3),
-    Row("10", "Memory with 1,000,000 queued", "MB", with_backlog(Poold, Server.memory), {
-        "Redis": with_backlog(SYNCED_REDIS, Server.memory),
-        "beanstalkd": with_backlog(LOGGED_BEANSTALKD, Server.memory),
-    }, 0.5),
-    Row("11", "From kill -9 to an answer, with that backlog", "ms", with_backlog(Poold, restart_time), {
-        "Redis": with_backlog(SYNCED_REDIS, restart_time),
-        "beanstalkd": with_backlog(LOGGED_BEANSTALKD, restart_time),
-    }, 1),
-    Row("12", "Memory when idle", "MB", when_idle(Poold, Server.memory), {
-        "Redis": when_idle(SYNCED_REDIS, Server.memory),
-        "beanstalkd": when_idle(LOGGED_BEANSTALKD, Server.memory),
-    }, 1),
+    Row(
+        "1",
+        "Durable, 1,000 submits in flight",
+        "jobs/s",
+        rate(Poold, 2_000_000, window=1000),
+        {
+            "Redis, synced": rate(SYNCED_REDIS, 500_000, window=1000),
+            "beanstalkd, synced": rate(SYNCED_BEANSTALKD, 10_000, window=1000),
+        },
+        2,
+    ),
+    Row(
+        "2",
+        "Durable, submit_many",
+        "jobs/s",
+        rate(Poold, 3_000_000, chunk=1000, window=8),
+        {
+            "Redis, in memory": rate(PLAIN_REDIS, 1_000_000, window=8000),
+        },
+        1,
+    ),
+    Row(
+        "3",
+        "Not durable, 1,000 in flight",
+        "jobs/s",
+        rate(partial(Poold, NOT_DURABLE), 3_000_000, window=1000),
+        {
+            "Redis, in memory": rate(PLAIN_REDIS, 1_000_000, window=1000),
+            "beanstalkd, in memory": rate(Beanstalkd, 100_000, window=1000),
+        },
+        2,
+    ),
+    Row(
+        "4",
+        "Not durable, submit_many",
+        "jobs/s",
+        rate(partial(Poold, NOT_DURABLE), 5_000_000, chunk=1000, window=8),
+        {
+            "Redis, in memory": rate(PLAIN_REDIS, 1_000_000, window=8000),
+        },
+        5,
+    ),
+    Row(
+        "5",
+        "Durable, one submit at a time",
+        "jobs/s",
+        rate(Poold, 10_000, window=1),
+        {
+            "beanstalkd, synced": rate(SYNCED_BEANSTALKD, 6000, window=1),
+            "Redis, synced": rate(SYNCED_REDIS, 4000, window=1),
+        },
+        1.3,
+    ),
+    Row(
+        "6",
+        "Two warm Python workers",
+        "jobs/s",
+        partial(warm_rate, 100_000, 1),
+        {
+            "BullMQ": partial(bullmq_rate, 10_000, 1),
+            "Celery": partial(celery_rate, 2000),
+            "bare pipes": partial(pipes_rate, 200_000, 1),
+        },
+        10,
+    ),
+    Row(
+        "7",
+        "The same, 32 async jobs each",
+        "jobs/s",
+        partial(warm_rate, 300_000, 32, "warm_async"),
+        {
+            "BullMQ, 50 each": partial(bullmq_rate, 20_000, 50),
+            "bare pipes": partial(pipes_rate, 500_000, 32),
+        },
+        10,
+    ),
+    Row(
+        "7b",
+        "The same, 32 plain functions each",
+        "jobs/s",
+        partial(warm_rate, 300_000, 32),
+        {
+            "BullMQ, 50 each": partial(bullmq_rate, 20_000, 50),
+        },
+        10,
+    ),
+    Row(
+        "8",
+        "poolctl map -j2 -- /bin/true",
+        "jobs/s",
+        partial(map_rate, 5000),
+        {
+            "xargs -P2": partial(lines_rate, 5000, "xargs", "-P2", "-n1", "/bin/true"),
+            "task-spooler": partial(with_spooler, partial(spooler_rate, 900)),
+            "GNU parallel": partial(lines_rate, 500, "parallel", "--will-cite", "-j2", "/bin/true"),
+        },
+        1.3,
+    ),
+    Row(
+        "9",
+        "One poolctl submit, with 1,000,000 queued",
+        "ms",
+        partial(submit_time, BACKLOG),
+        {
+            "task-spooler": partial(with_spooler, spooler_submit_time),
+            "/bin/true": lambda: load("repeat", "/bin/true", jobs=1000),
+        },
+        1.3,
+    ),
+    Row(
+        "10",
+        "Memory with 1,000,000 queued",
+        "MB",
+        with_backlog(Poold, Server.memory),
+        {
+            "Redis": with_backlog(SYNCED_REDIS, Server.memory),
+            "beanstalkd": with_backlog(LOGGED_BEANSTALKD, Server.memory),
+        },
+        0.5,
+    ),
+    Row(
+        "11",
+        "From kill -9 to an answer, with that backlog",
+        "ms",
+        with_backlog(Poold, restart_time),
+        {
+            "Redis": with_backlog(SYNCED_REDIS, restart_time),
+            "beanstalkd": with_backlog(LOGGED_BEANSTALKD, restart_time),
+        },
+        1,
+    ),
+    Row(
+        "12",
+        "Memory when idle",
+        "MB",
+        when_idle(Poold, Server.memory),
+        {
+            "Redis": when_idle(SYNCED_REDIS, Server.memory),
+            "beanstalkd": when_idle(LOGGED_BEANSTALKD, Server.memory),
+        },
+        1,
+    ),
     Row("12b", "Wake-ups in 3 idle seconds", "wake-ups", when_idle(Poold, wake_ups), {}, 0),
-    Row("13", "Warm Python workers", "jobs/s", partial(warm_rate, 100_000, 1), {
-        "a Python process per job": partial(process_per_job_rate, 300),
-    }, 200),
+    Row(
+        "13",
+        "Warm Python workers",
+        "jobs/s",
+        partial(warm_rate, 100_000, 1),
+        {
+            "a Python process per job": partial(process_per_job_rate, 300),
+        },
+        200,
+    ),
     Row("14", "Memory of each of 100,000 sleeping jobs", "bytes", partial(memory_per_sleeper, 100_000), {}, 2048),
-    Row("15", "A native coroutine on a pooled worker", "jobs/s", native_rate("pooled_coroutine", 3_000_000), {
-        "a coroutine per job": native_rate("new_coroutine", 1_000_000),
-    }),
-    Row("16", "A native function on a pooled thread", "jobs/s", native_rate("pooled_thread", 100_000), {
-        "a thread per job": native_rate("new_thread", 50_000),
-    }),
+    Row(
+        "15",
+        "A native coroutine on a pooled worker",
+        "jobs/s",
+        native_rate("pooled_coroutine", 3_000_000),
+        {
+            "a coroutine per job": native_rate("new_coroutine", 1_000_000),
+        },
+    ),
+    Row(
+        "16",
+        "A native function on a pooled thread",
+        "jobs/s",
+        native_rate("pooled_thread", 100_000),
+        {
+            "a thread per job": native_rate("new_thread", 50_000),
+        },
+    ),
 ]

@@ -31,7 +31,16 @@ def output(*command: object, **env: str) -> str:
 
 def load(kind: str, *command: object, env: dict[str, str] | None = None, **plan: object) -> float:
     """The seconds that bench-load took."""
-    return float(output(BIN / "bench-load", kind, *(f"{name}={value}" for name, value in plan.items()), "--", *command, **(env or {})))
+    return float(
+        output(
+            BIN / "bench-load",
+            kind,
+            *(f"{name}={value}" for name, value in plan.items()),
+            "--",
+            *command,
+            **(env or {}),
+        )
+    )
 
 
 def expect(found: object, wanted: object, what: str) -> None:
@@ -128,7 +137,13 @@ class Poold(Server):
         self.client = Client(self.socket)
 
     def command(self) -> list[object]:
-        return [BIN / self._program, "--config=poold.toml", "--state-dir=state", f"--socket={self.socket}", "--allow-exec=true"]
+        return [
+            BIN / self._program,
+            "--config=poold.toml",
+            "--state-dir=state",
+            f"--socket={self.socket}",
+            "--allow-exec=true",
+        ]
 
     def is_serving(self) -> bool:
         return '"result"' in self.ask('{"jsonrpc":"2.0","id":1,"method":"status"}')
@@ -152,7 +167,14 @@ class Poold(Server):
     def latency(self, method: str, params: dict[str, Any], rate: int, jobs: int) -> dict[str, list[float]]:
         request = json.dumps({"method": method, "params": params})[1:-1]
         found: dict[str, list[float]] = json.loads(
-            output(BIN / "bench-load", "latency", f"socket={self.socket}", f"request={request}", f"rate={rate}", f"jobs={jobs}")
+            output(
+                BIN / "bench-load",
+                "latency",
+                f"socket={self.socket}",
+                f"request={request}",
+                f"rate={rate}",
+                f"jobs={jobs}",
+            )
         )
         return found
 
@@ -172,7 +194,11 @@ class Redis(Server):
         self.ask("XGROUP CREATE s g 0 MKSTREAM")
         seconds = load("redis", socket=self.socket, jobs=jobs, **plan)
         group = self.ask("XINFO GROUPS s").split()
-        expect([group[group.index(name) + 1] for name in ("entries-read", "pending")], [f":{jobs}", ":0"], "Redis's read and pending")
+        expect(
+            [group[group.index(name) + 1] for name in ("entries-read", "pending")],
+            [f":{jobs}", ":0"],
+            "Redis's read and pending",
+        )
         return jobs / seconds
 
     def fill(self, jobs: int) -> None:

@@ -28,13 +28,21 @@ def timed(poold: Poold, jobs: int, work: Callable[[], object]) -> float:
     work()
     poold.client.wait()
     seconds = time.monotonic() - began
-    expect(sum(batch["succeeded"] for batch in poold.client.call("batches")["batches"]) or poold.count("succeeded"), jobs, "the successes")
+    expect(
+        sum(batch["succeeded"] for batch in poold.client.call("batches")["batches"]) or poold.count("succeeded"),
+        jobs,
+        "the successes",
+    )
     return jobs / seconds
 
 
 def python_rate(jobs: int, chunk: int) -> float:
     with Poold() as poold:
-        submit = partial(poold.client.submit_many, "noop", [ARGS] * chunk) if chunk > 1 else partial(poold.client.submit, "noop", ARGS)
+        submit = (
+            partial(poold.client.submit_many, "noop", [ARGS] * chunk)
+            if chunk > 1
+            else partial(poold.client.submit, "noop", ARGS)
+        )
         return timed(poold, jobs, lambda: [submit() for _ in range(jobs // chunk)])
 
 
@@ -83,16 +91,37 @@ def features() -> Lines:
         ("A chain of dependencies", 3000, partial(socket_rate, first={}, options=',"after":[#]')),
         ("A retry of each (attempts/s)", 30_000, retry_rate),
         ("100 of 500 pools, mixed", 30_000, partial(socket_rate, config=many_pools, options=',"pool":"pa%"')),
-        ("1,000 processes at once, each sleeping 0.5 s", 1000, partial(socket_rate, config="[pools.default]\nmax_workers = 1000", handler="exec", args='{"argv":["sleep","0.5"]}')),
+        (
+            "1,000 processes at once, each sleeping 0.5 s",
+            1000,
+            partial(
+                socket_rate,
+                config="[pools.default]\nmax_workers = 1000",
+                handler="exec",
+                args='{"argv":["sleep","0.5"]}',
+            ),
+        ),
         ("Python, submit", 1000, partial(python_rate, chunk=1)),
         ("Python, submit_many", 100_000, partial(python_rate, chunk=1000)),
         ("Node.js, 1,000 submits in flight", 30_000, partial(node_rate, in_flight=1000, chunk=0)),
         ("Node.js, submitMany", 100_000, partial(node_rate, in_flight=4, chunk=1000)),
-        ("Node.js, two workers", 10_000, partial(warm_rate, concurrency=1, worker=("node", f"{WORKERS}/node_worker.js"))),
-        ("Node.js, two workers, 32 jobs each", 50_000, partial(warm_rate, concurrency=32, worker=("node", f"{WORKERS}/node_worker.js"))),
+        (
+            "Node.js, two workers",
+            10_000,
+            partial(warm_rate, concurrency=1, worker=("node", f"{WORKERS}/node_worker.js")),
+        ),
+        (
+            "Node.js, two workers, 32 jobs each",
+            50_000,
+            partial(warm_rate, concurrency=32, worker=("node", f"{WORKERS}/node_worker.js")),
+        ),
         ("poolctl map HANDLER", 30_000, lambda jobs: poolctl_rate(jobs, ARGS, "map", "echo")),
         ("poolctl map -- echo", 500, lambda jobs: poolctl_rate(jobs, ARGS, "map", "--", "echo")),
-        ("poolctl submit --file", 10_000, lambda jobs: poolctl_rate(jobs, {"handler": "noop", "args": ARGS}, "submit", "--file", "-")),
+        (
+            "poolctl submit --file",
+            10_000,
+            lambda jobs: poolctl_rate(jobs, {"handler": "noop", "args": ARGS}, "submit", "--file", "-"),
+        ),
     ]
     for name, jobs, run in cases:
         yield [name, f"{jobs:,}", figure(run(jobs)), figure(run(10 * jobs))]
@@ -132,7 +161,10 @@ def history() -> Lines:
             ("poolctl list, 10,000", partial(poolctl, poold, "list", "-n", 10_000, "--after", 5_000_000)),
             ("cancel 1,000,000", partial(call, "cancel", batch="b")),
             ("retry 1,000,000", partial(call, "retry", batch="b")),
-            ("A job prints 1 GB, passed to poolctl", partial(poolctl, poold, "submit", "-w", "--shell", "yes 0123456789 | head -c 1000M")),
+            (
+                "A job prints 1 GB, passed to poolctl",
+                partial(poolctl, poold, "submit", "-w", "--shell", "yes 0123456789 | head -c 1000M"),
+            ),
             ("prune 10,000,000", partial(call, "prune", handler="noop")),
         ]:
             yield [name, *beside_others(poold, work)]
@@ -156,7 +188,11 @@ def latency() -> Lines:
         with Poold() as poold:
             plain = poold.latency("submit", {"handler": "noop", "args": ARGS}, offered, 4 * offered)
             waited = poold.latency("submit", {"handler": "noop", "args": ARGS, "wait": True}, offered, 4 * offered)
-        for name, times in (("acknowledgement", plain["reply"]), ("start", waited["start"]), ("result", waited["reply"])):
+        for name, times in (
+            ("acknowledgement", plain["reply"]),
+            ("start", waited["start"]),
+            ("result", waited["reply"]),
+        ):
             yield [name, f"{offered:,}", *(figure(seconds * 1000) for seconds in times)]
 
 

@@ -1,8 +1,12 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS poold poolctl COMPONENT runtime)
-configure_file(systemd/poold.service.in poold.service @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/poold.service DESTINATION lib/systemd/system COMPONENT runtime)
+configure_file(systemd/poold.service.in system/poold.service @ONLY)
+configure_file(systemd/user/poold.service.in user/poold.service @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/system/poold.service systemd/poold.socket
+        DESTINATION lib/systemd/system COMPONENT runtime)
+install(FILES ${PROJECT_BINARY_DIR}/user/poold.service systemd/user/poold.socket
+        DESTINATION lib/systemd/user COMPONENT runtime)
 install(FILES systemd/poold.sysusers DESTINATION lib/sysusers.d RENAME poold.conf COMPONENT runtime)
 install(FILES LICENSE systemd/poold.toml TYPE DOC COMPONENT runtime)
 

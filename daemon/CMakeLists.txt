@@ -12,7 +12,7 @@ target_compile_features(poold_daemon PUBLIC cxx_std_20)
 target_compile_definitions(poold_daemon PUBLIC ASIO_HAS_CO_AWAIT=1 ASIO_HAS_STD_COROUTINE=1)
 target_include_directories(poold_daemon PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_include_directories(poold_daemon SYSTEM PUBLIC ${POOLD_ASIO_INCLUDE})
+target_include_directories(poold_daemon SYSTEM PUBLIC $<BUILD_INTERFACE:${POOLD_ASIO_INCLUDE}>)
 target_link_libraries(poold_daemon
   PUBLIC Threads::Threads
   PRIVATE poold_core poold_parser SQLite::SQLite3 spdlog::spdlog tomlplusplus::tomlplusplus

@@ -20,6 +20,12 @@ Error Error::from(const std::exception& failure) {
   return {invalid ? ErrorKind::invalid_params : ErrorKind::store_failed, failure.what()};
 }
 
+Error Error::of_item(std::int64_t index) const {
+  Error error(kind_, cat("item ", index, ": ", what()));
+  error.index_ = index;
+  return error;
+}
+
 std::string Error::json() const {
   JsonObject data;
   data.add("kind", error_kind_names[raw(kind_)]);

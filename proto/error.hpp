@@ -32,21 +32,20 @@ inline constexpr auto error_kind_names = std::to_array<std::string_view>(
 /// A refusal as the protocol reports it.
 class Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message, std::int64_t index = -1)
-      : std::runtime_error(message), kind_(kind), index_(index) {}
+  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
 
   /// Invalid becomes `invalid_params`. Any other failure is one of the daemon's own means.
   static Error from(const std::exception& failure);
 
   [[nodiscard]] ErrorKind kind() const { return kind_; }
-  /// The position of the job at fault in a call that has many, or -1.
-  [[nodiscard]] std::int64_t index() const { return index_; }
+  /// The same, about one of a call's many jobs.
+  [[nodiscard]] Error of_item(std::int64_t index) const;
   /// JSON-RPC's error object.
   [[nodiscard]] std::string json() const;
 
  private:
   ErrorKind kind_;
-  std::int64_t index_;
+  std::int64_t index_ = -1;
 };
 
 }  // namespace poold

@@ -46,7 +46,8 @@ struct Wire {
 
 /// The same client for every system: sends `count` requests over the wires, `window` at most unanswered on
 /// each. `is_reply` says which lines end a reply, and throws for an error.
-void pipeline(std::span<Wire> wires, std::int64_t count, std::int64_t window, const std::function<void(std::string&, std::int64_t)>& request,
+void pipeline(std::span<Wire> wires, std::int64_t count, std::int64_t window,
+              const std::function<void(std::string&, std::int64_t)>& request,
               const std::function<bool(std::string_view)>& is_reply);
 
 // Each returns when the last job has finished.

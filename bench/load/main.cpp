@@ -17,12 +17,15 @@ int main(int argc, char** argv) try {
     plan.values[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
   }
 
-  constexpr auto kinds = std::to_array<std::string_view>({"poold", "redis", "beanstalkd", "pipes", "repeat", "latency"});
-  constexpr std::array loads{load_poold, load_redis, load_beanstalkd, load_pipes, run_repeatedly, measure_latency};
+  constexpr auto kinds =
+      std::to_array<std::string_view>({"poold", "redis", "beanstalkd", "pipes", "repeat", "latency"});
+  constexpr std::array loads{load_poold, load_redis,     load_beanstalkd,
+                             load_pipes, run_repeatedly, measure_latency};
   const auto load = loads.at(choose(arguments.at(0), kinds));
   const auto start = std::chrono::steady_clock::now();
   load(plan);
-  if (load != measure_latency) std::cout << std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() << '\n';
+  if (load != measure_latency)
+    std::cout << std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() << '\n';
   return 0;
 } catch (const std::exception& failure) {
   std::cerr << "bench-load: " << failure.what() << '\n';

@@ -22,13 +22,16 @@ void consume_redis(const std::string& socket, std::int64_t jobs) {
   Strings ack;
   for (std::int64_t done = 0; done < jobs || !ack.empty();) {
     if (!ack.empty()) append_command(wire.out.text(), ack);
-    if (done < jobs) append_command(wire.out.text(), {"XREADGROUP", "GROUP", "g", "c", "COUNT", cat(consumer_batch), "BLOCK", "0", "STREAMS", "s", ">"});
+    if (done < jobs)
+      append_command(wire.out.text(), {"XREADGROUP", "GROUP", "g", "c", "COUNT", cat(consumer_batch), "BLOCK",
+                                       "0", "STREAMS", "s", ">"});
     if (!ack.empty() && wire.line() != cat(':', ack.size() - 3)) throw std::runtime_error("XACK failed");
     if (done == jobs) return;
 
     ack = {"XACK", "s", "g"};
     for (int i = 0; i < 4; ++i) wire.line();  // The nesting, and the stream's name.
-    for (std::int64_t entries = parse_integer(wire.line().substr(1)).value_or(0); entries > 0; --entries, ++done) {
+    for (std::int64_t entries = parse_integer(wire.line().substr(1)).value_or(0); entries > 0;
+         --entries, ++done) {
       for (int i = 0; i < 8; ++i) {
         const std::string_view line = wire.line();
         if (i == 2) ack.emplace_back(line);
@@ -49,11 +52,14 @@ void consume_beanstalkd(const std::string& socket, std::int64_t jobs, std::int64
   }
 }
 
-void produce(const Plan& plan, const std::string& request, const std::function<void()>& consume, const std::function<bool(std::string_view)>& is_reply) {
+void produce(const Plan& plan, const std::string& request, const std::function<void()>& consume,
+             const std::function<bool(std::string_view)>& is_reply) {
   const bool only_submit = plan.number("only_submit") != 0;
   std::future<void> consumer = std::async(only_submit ? std::launch::deferred : std::launch::async, consume);
   Wire wire(plan.text("socket"));
-  pipeline({&wire, 1}, plan.number("jobs"), plan.number("window", 1), [&](std::string& out, std::int64_t) { out += request; }, is_reply);
+  pipeline(
+      {&wire, 1}, plan.number("jobs"), plan.number("window", 1),
+      [&](std::string& out, std::int64_t) { out += request; }, is_reply);
   if (!only_submit) consumer.get();
 }
 
@@ -83,7 +89,10 @@ void load_redis(const Plan& plan) {
 void load_beanstalkd(const Plan& plan) {
   produce(
       plan, cat("put 0 0 600 ", plan.payload().size(), "\r\n", plan.payload(), "\r\n"),
-      [&] { consume_beanstalkd(plan.text("socket"), plan.number("jobs"), std::min<std::int64_t>(plan.number("window", 1) * 2, 100)); },
+      [&] {
+        consume_beanstalkd(plan.text("socket"), plan.number("jobs"),
+                           std::min<std::int64_t>(plan.number("window", 1) * 2, 100));
+      },
       [](std::string_view line) {
         if (!line.starts_with("INSERTED")) throw std::runtime_error(std::string(line));
         return true;
@@ -106,7 +115,9 @@ void load_pipes(const Plan& plan) {
   const std::string args = plan.payload();
   pipeline(
       wires, plan.number("jobs"), plan.number("window", 1),
-      [&](std::string& out, std::int64_t index) { append_all(out, R"({"id":)", index, R"(,"attempt":1,"handler":"echo","args":)", args, "}\n"); },
+      [&](std::string& out, std::int64_t index) {
+        append_all(out, R"({"id":)", index, R"(,"attempt":1,"handler":"echo","args":)", args, "}\n");
+      },
       [](std::string_view) { return true; });
   wires.clear();
   while (::wait(nullptr) > 0) {
@@ -121,7 +132,8 @@ void run_repeatedly(const Plan& plan) {
   posix_spawn_file_actions_adddup2(&actions, null.get(), STDERR_FILENO);
   for (std::int64_t run = 0; run < plan.number("jobs"); ++run) {
     int status = 0;
-    if (::waitpid(spawn(plan.command, &actions), &status, 0) < 0 || status != 0) throw std::runtime_error(plan.command[0] + " failed");
+    if (::waitpid(spawn(plan.command, &actions), &status, 0) < 0 || status != 0)
+      throw std::runtime_error(plan.command[0] + " failed");
   }
   posix_spawn_file_actions_destroy(&actions);
 }

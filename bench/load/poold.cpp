@@ -11,14 +11,17 @@ namespace poold::bench {
 namespace {
 
 bool is_result(std::string_view line) {
-  if (line.substr(0, 48).find("\"result\"") == std::string_view::npos) throw std::runtime_error(std::string(line.substr(0, 500)));
+  if (line.substr(0, 48).find("\"result\"") == std::string_view::npos)
+    throw std::runtime_error(std::string(line.substr(0, 500)));
   return true;
 }
 
 /// In `options`, '#' stands for the job's number from 1, '^' for the one before, and '%' for that modulo 100.
 void append_options(std::string& out, std::string_view options, std::int64_t index) {
-  for (std::size_t mark = 0; (mark = options.find_first_of("#^%")) != std::string_view::npos; options.remove_prefix(mark + 1)) {
-    append_all(out, options.substr(0, mark), options[mark] == '%' ? index % 100 : index + (options[mark] == '#' ? 1 : 0));
+  for (std::size_t mark = 0; (mark = options.find_first_of("#^%")) != std::string_view::npos;
+       options.remove_prefix(mark + 1)) {
+    append_all(out, options.substr(0, mark),
+               options[mark] == '%' ? index % 100 : index + (options[mark] == '#' ? 1 : 0));
   }
   out += options;
 }
@@ -28,9 +31,11 @@ void append_options(std::string& out, std::string_view options, std::int64_t ind
 void load_poold(const Plan& plan) {
   const std::int64_t chunk = plan.number("chunk");
   const std::string one = plan.text("args", plan.payload());
-  const std::string args = chunk == 0 ? one : cat('[', join(Strings(static_cast<std::size_t>(chunk), one), ","), ']');
-  const std::string middle = cat(R"(,"method":")", chunk == 0 ? "submit" : "submit_many", R"(","params":{"handler":")",
-                                 plan.text("handler", "noop"), R"(","args":)", args);
+  const std::string args =
+      chunk == 0 ? one : cat('[', join(Strings(static_cast<std::size_t>(chunk), one), ","), ']');
+  const std::string middle =
+      cat(R"(,"method":")", chunk == 0 ? "submit" : "submit_many", R"(","params":{"handler":")",
+          plan.text("handler", "noop"), R"(","args":)", args);
   const std::string options = plan.text("options");
 
   std::vector<Wire> wires;
@@ -44,7 +49,8 @@ void load_poold(const Plan& plan) {
       },
       is_result);
   if (plan.number("only_submit") != 0) return;
-  wires[0].out.text() += R"({"jsonrpc":"2.0","id":0,"method":"wait"})" "\n";
+  wires[0].out.text() += R"({"jsonrpc":"2.0","id":0,"method":"wait"})"
+                         "\n";
   is_result(wires[0].line());
 }
 
@@ -63,7 +69,9 @@ void measure_latency(const Plan& plan) {
       append_all(wire.out.text(), R"({"jsonrpc":"2.0","id":)", sent, ',', plan.text("request"), "}\n");
     }
     if (!wire.out.send(wire.output.get())) throw_errno("cannot send");
-    const timespec pause{0, std::clamp<std::int64_t>((start.mono + sent * gap - mono_now()).count(), sent < count ? 0 : 1000, 100'000) * 1000};
+    const timespec pause{0, std::clamp<std::int64_t>((start.mono + sent * gap - mono_now()).count(),
+                                                     sent < count ? 0 : 1000, 100'000) *
+                                1000};
     pollfd readable{wire.input.get(), POLLIN, 0};
     if (::ppoll(&readable, 1, &pause, nullptr) <= 0) continue;
     if (wire.in.fill(wire.input.get()) == 0) throw std::runtime_error("the server left");
@@ -72,7 +80,8 @@ void measure_latency(const Plan& plan) {
       is_result(*line);
       const Duration due = JsonView(*line)["id"].integer() * gap;
       to_reply.push_back(now - start.mono - due);
-      if (const JsonView started = JsonView(*line)["result"]["started_at"]) to_start.push_back(parse_time(started.string()) - start.wall - due);
+      if (const JsonView started = JsonView(*line)["result"]["started_at"])
+        to_start.push_back(parse_time(started.string()) - start.wall - due);
     }
   }
 
@@ -84,7 +93,8 @@ void measure_latency(const Plan& plan) {
     }
     return picked;
   };
-  std::cout << JsonObject().add("reply", percentiles(to_reply)).add("start", percentiles(to_start)).text() << '\n';
+  std::cout << JsonObject().add("reply", percentiles(to_reply)).add("start", percentiles(to_start)).text()
+            << '\n';
 }
 
 }  // namespace poold::bench

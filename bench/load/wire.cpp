@@ -17,7 +17,8 @@ void exchange(std::span<Wire> wires) {
   constexpr int patience_ms = 300'000;
   if (::poll(waits.data(), waits.size(), patience_ms) == 0) throw std::runtime_error("no reply came");
   for (std::size_t i = 0; i < wires.size(); ++i) {
-    if (waits[2 * i].revents != 0 && wires[i].in.fill(wires[i].input.get()) == 0) throw std::runtime_error("the server left");
+    if (waits[2 * i].revents != 0 && wires[i].in.fill(wires[i].input.get()) == 0)
+      throw std::runtime_error("the server left");
   }
 }
 
@@ -39,7 +40,8 @@ std::string_view Wire::line() {
   }
 }
 
-void pipeline(std::span<Wire> wires, std::int64_t count, std::int64_t window, const std::function<void(std::string&, std::int64_t)>& request,
+void pipeline(std::span<Wire> wires, std::int64_t count, std::int64_t window,
+              const std::function<void(std::string&, std::int64_t)>& request,
               const std::function<bool(std::string_view)>& is_reply) {
   std::vector<std::int64_t> open(wires.size());
   for (std::int64_t sent = 0, answered = 0;; exchange(wires)) {

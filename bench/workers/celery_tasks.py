@@ -8,7 +8,9 @@ import celery
 import redis
 
 SOCKET = os.environ["REDIS_SOCKET"]
-app = celery.Celery("celery_tasks", broker=f"redis+socket://{SOCKET}", backend=f"redis+socket://{SOCKET}?virtual_host=1")
+app = celery.Celery(
+    "celery_tasks", broker=f"redis+socket://{SOCKET}", backend=f"redis+socket://{SOCKET}?virtual_host=1"
+)
 app.conf.update(task_acks_late=True, worker_prefetch_multiplier=128)
 
 

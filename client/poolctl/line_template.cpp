@@ -70,8 +70,7 @@ class Quoting {
 LineTemplate LineTemplate::of_command(Strings words) {
   if (std::ranges::none_of(words, has_placeholder)) words.emplace_back("{}");
   for (const std::size_t position : script_positions(words)) {
-    // A word that is only the line asks for each line to be run as a script.
-    if (!has_placeholder(words[position]) || words[position] == "{}") continue;
+    if (!has_placeholder(words[position])) continue;
     throw Invalid(
         "a placeholder is inside a script, where a line could run as code; pass it as an argument:\n"
         "  poolctl map -- sh -c 'echo \"$1\"' sh {}\n"

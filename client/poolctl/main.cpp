@@ -55,7 +55,15 @@ int run(Strings arguments) {
     if (command->name != *word) continue;
     arguments.erase(word);
     Cli cli(*command, std::move(arguments));
-    return command->run(cli);
+    try {
+      return command->run(cli);
+    } catch (const Failure& failure) {
+      // A reader that has seen enough is no failure, unless jobs were cancelled for it.
+      if (failure.status() != Exit::reader_gone || command == &submit_command || command == &map_command ||
+          command == &wait_command)
+        throw;
+      return 0;
+    }
   }
   throw Invalid(cat("there is no command ", quote(*word), suggestion(*word, names)));
 }

@@ -18,6 +18,10 @@ void check_trust(std::string path) {
     throw std::runtime_error(
         cat("the state directory ", quote(path), " is a link that another user made; name the real folder"));
   }
+  if (::stat(path.c_str(), &entry) == 0 && entry.st_uid != 0 && entry.st_uid != ::geteuid()) {
+    throw std::runtime_error(cat("the state directory ", quote(path), " belongs to user ", entry.st_uid,
+                                 "; run poold as that user, or set another state_dir"));
+  }
 }
 
 }  // namespace

@@ -53,7 +53,7 @@ class LocalWorker final : public Runner, public Context {
   [[nodiscard]] std::uint32_t attempt() const override { return run_->record.number; }
   [[nodiscard]] std::string_view args() const override { return run_->args; }
   [[nodiscard]] std::optional<std::chrono::steady_clock::time_point> deadline() const override {
-    return run_->deadline;
+    return run_->timeout > Duration::zero() ? std::optional(run_->deadline) : std::nullopt;
   }
   [[nodiscard]] bool cancelled() const override { return cancelled_; }
 

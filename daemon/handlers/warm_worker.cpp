@@ -28,13 +28,16 @@ class WarmWorker final : public Runner {
         settings_(engine_.settings),
         pool_(settings_->pools.at(worker.pool->name)),
         send_soon_(engine_.loop, [this] { send(); }),
-        timer_(engine_.loop, [this] { time_is_up(); }) {}
+        timer_(engine_.loop, [this] { time_is_up(); }) {
+    engine_.descriptors.processes += DescriptorBudget::for_warm_worker;
+  }
 
   void launch() override {
     try {
       spawn();
     } catch (const std::runtime_error& failure) {
-      engine_.dispatcher.gone(worker_, cat("its worker cannot start: ", failure.what()));
+      problem_ = cat("its worker cannot start: ", failure.what());
+      leave();
       return;
     }
     timer_.after(pool_.start_timeout);
@@ -76,7 +79,7 @@ class WarmWorker final : public Runner {
     retired_ = true;
     dismissed_ = stage_ <= Stage::serving;
     if (stage_ == Stage::over) {
-      engine_.dispatcher.gone(worker_, problem_);
+      leave();
     } else if (stage_ == Stage::starting) {
       end(grace_to_exit);
     } else if (stage_ == Stage::serving) {
@@ -274,7 +277,13 @@ class WarmWorker final : public Runner {
     stage_ = Stage::over;
     engine_.dispatcher.spent(worker_);
     lose_runs();
-    if (retired_) engine_.dispatcher.gone(worker_, problem_);
+    if (retired_) leave();
+  }
+
+  void leave() {
+    engine_.descriptors.processes -= DescriptorBudget::for_warm_worker;
+    engine_.watchers.relieve();
+    engine_.dispatcher.gone(worker_, problem_);
   }
 
   [[nodiscard]] bool left_job_unread() const {

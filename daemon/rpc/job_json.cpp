@@ -58,6 +58,8 @@ std::string why_queued(Engine& engine, const Pool& pool) {
     return cat("pool ", pool.name, " is at its limit of ", counted(pool.limit(), "worker"));
   if (engine.scheduler.at_max_running())
     return cat("the daemon is at its max_running of ", engine.settings->max_running);
+  if (!engine.descriptors.has_room_for_process())
+    return "the daemon is short of file descriptors; raise its ulimit -n";
   if (pool.rules.start_interval > Duration::zero()) {
     return cat("the rate of pool ", pool.name, " allows one start every ",
                format_duration(pool.rules.start_interval));
@@ -134,6 +136,9 @@ std::string why_waiting(Engine& engine, JobId id, const Job& job) {
   const Scheduler& scheduler = engine.scheduler;
   const Group& group = *job.spec->group;
   if (job.state == State::queued) return why_queued(engine, *group.pool);
+  if (const Run* run = engine.dispatcher.find(id); run != nullptr && run->stage == Run::Stage::committing) {
+    return engine.disk.failure() ? engine.disk.failure()->what() : "";
+  }
   if (job.state == State::scheduled) {
     const std::string wait = format_duration(scheduler.due_of(id, job).value_or(WallTime{}) - wall_now());
     return scheduler.marks_of(id, job).due

@@ -1,7 +1,5 @@
 #include "daemon/rpc/server.hpp"
 
-#include <sys/resource.h>
-
 #include "daemon/runtime/engine.hpp"
 
 namespace poold {
@@ -11,20 +9,11 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t most_memory = 256U << 20U;
 
-/// A quarter of the descriptors stay for the store and for jobs.
-std::size_t connection_limit() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  constexpr rlim_t own_use = 24;
-  return (std::clamp<rlim_t>(limit.rlim_cur, own_use + 4, 131'072) - own_use) / 4 * 3;
-}
-
 }  // namespace
 
 Server::Server(Engine& engine, Fd listener, Host host)
     : engine_(engine),
       host_(std::move(host)),
-      most_connections_(connection_limit()),
       accept_later_(engine.loop, [this] { accept(); }),
       finish_timer_(engine.loop, [this] { check_finished(); }) {
   set_nonblocking(listener);
@@ -32,12 +21,17 @@ Server::Server(Engine& engine, Fd listener, Host host)
   accept_later_.after(0s);
 }
 
-/// At the limit it stops, and the others wait in the socket's backlog until `remove` goes on.
 void Server::accept() {
-  if (!listener_ || connections_.size() >= most_connections_) return;
+  if (!listener_) return;
+  if (!engine_.descriptors.has_room_for_client()) {  // The others wait in the socket's backlog.
+    if (!std::exchange(has_warned_, true))
+      log::warn("clients must wait, since ulimit -n allows no more connections");
+    engine_.watchers.when_relieved([this] { accept_later_.after(0s); });
+    return;
+  }
   Fd socket(::accept4(listener_->fd(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!socket && errno != EAGAIN && errno != EINTR &&
-      errno != ECONNABORTED) {  // Jobs hold all the descriptors.
+      errno != ECONNABORTED) {  // Such as the whole system's limit.
     accept_later_.after(50ms);
     return;
   }
@@ -46,18 +40,16 @@ void Server::accept() {
   try {
     const auto connection = std::make_shared<Connection>(*this, std::move(socket));
     connections_.emplace(connection.get(), connection);
+    ++engine_.descriptors.clients;
     connection->start();
   } catch (const std::system_error& failure) {
     log::warn("dropped a connection: ", failure.what());
   }
-  if (connections_.size() == most_connections_)
-    log::warn("at the limit of ", most_connections_,
-              " connections, which follows from ulimit -n; more must wait");
 }
 
 void Server::remove(Connection& connection) {
-  if (connections_.size() == most_connections_) accept_later_.after(0s);
   if (!connections_.contains(&connection)) return;
+  --engine_.descriptors.clients;
   memory_ -= connection.memory();
   connections_.erase(&connection);
   // In a later turn, when its watchers are gone.

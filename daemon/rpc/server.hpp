@@ -31,8 +31,8 @@ class Server : Pinned {
   MessageParser parser_;
   std::optional<Watch> listener_;
   std::unordered_map<const Connection*, std::shared_ptr<Connection>> connections_;
-  std::size_t most_connections_;
   std::size_t memory_ = 0;
+  bool has_warned_ = false;
   Timer accept_later_;
   Callback finished_;
   MonoTime finish_by_;

@@ -127,6 +127,7 @@ void Submitter::order_each(const Message& message, std::deque<Terms>& terms, boo
   const JsonView common = params["common_args"];
   const bool each_has_terms = static_cast<bool>(params["jobs"]);
   order_.clear();
+  order_.is_list = true;
   terms.clear();
   if (!each_has_terms) terms.emplace_back(engine_, connection_.caller(), params, force_durable);
 
@@ -145,7 +146,7 @@ void Submitter::order_each(const Message& message, std::deque<Terms>& terms, boo
       }
       order_.add(terms.back(), item, common);
     } catch (const std::runtime_error& failure) {
-      throw Error(Error::from(failure).kind(), cat("item ", index, ": ", failure.what()), index);
+      throw Error::from(failure).of_item(index);
     }
     ++index;
   }

@@ -78,7 +78,10 @@ void Dispatcher::tick() {
 bool Dispatcher::can_start(JobId id, const Job& job) {
   const Group& group = *job.spec->group;
   const bool reader_is_behind = group.batch != nullptr && engine_.watchers.is_congested(id, group);
-  if (!reader_is_behind && !engine_.journal(group).is_backed_up()) return engine_.bodies.has(id, group);
+  const bool lacks_descriptors = !engine_.descriptors.has_room_for_process() &&
+                                 engine_.settings->handlers[group.handler->rules.index].starts_a_process();
+  if (!reader_is_behind && !lacks_descriptors && !engine_.journal(group).is_backed_up())
+    return engine_.bodies.has(id, group);
   if (stalled_.insert(group.pool).second) {
     engine_.watchers.when_relieved([this, pool = group.pool] {
       stalled_.erase(pool);
@@ -118,6 +121,7 @@ void Dispatcher::prepare(const Action& action) {
   run.group = job.spec->group;
   if (run.settings != engine_.settings) run.settings = engine_.settings;
   run.handler = &run.settings->handlers[run.group->handler->rules.index];
+  if (run.handler->starts_a_process()) engine_.descriptors.processes += DescriptorBudget::for_process;
   run.body = engine_.bodies.take(run.id);
   run.args = run.body->args_of(run.id);
   run.timeout = policy.timeout;
@@ -154,14 +158,14 @@ void Dispatcher::start(Run& run) {
     *run.ledger = {
         .job = run.id, .attempt = run.record.number, .started = now_.wall.time_since_epoch().count()};
   }
-  if (run.timeout > Duration::zero()) run.deadline = now_.mono + run.timeout;
+  run.deadline = now_.mono + run.timeout;
   runner_of(*run.worker).start(run);
-  if (run.stage != Run::Stage::running || !run.deadline) return;
+  if (run.stage != Run::Stage::running || run.timeout == Duration::zero()) return;
   if (!run.timeout_timer) {
     run.timeout_timer =
         std::make_unique<Timer>(engine_.loop, [this, &run] { stop(run, StopCause::timeout); });
   }
-  run.timeout_timer->at(*run.deadline);
+  run.timeout_timer->at(run.deadline);
 }
 
 Run* Dispatcher::find(JobId id) {
@@ -291,9 +295,12 @@ void Dispatcher::record(Run& run) {
 void Dispatcher::recycle(Run& run) {
   if (!by_id_.empty()) by_id_.erase(run.id);
   if (run.ledger != nullptr) engine_.ledger.give_back(*std::exchange(run.ledger, nullptr));
+  if (run.handler->starts_a_process()) {
+    engine_.descriptors.processes -= DescriptorBudget::for_process;
+    engine_.watchers.relieve();
+  }
   run.stage = Run::Stage::free;
   run.body.reset();
-  run.deadline.reset();
   run.output.reset();
   run.record.state = State::succeeded;
   run.record.reason = Reason::none;

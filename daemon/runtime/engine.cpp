@@ -44,7 +44,7 @@ void Engine::start(bool paused) {
     if (setting.kind == SettingKind::batch) batches.restore(setting);
     if (setting.kind == SettingKind::schedule) schedules.restore(setting);
   }
-  intake.start_from(snapshot.next_id);
+  intake.start_from(first_free_id(ledger, snapshot));
   pools.configure();
   if (paused) pools.pause(nullptr, std::nullopt);
   recover_jobs(*this, snapshot);
@@ -70,7 +70,10 @@ void Engine::when_all_saved(Done done) {
 }
 
 void Engine::committed(Journal& journal, const Changes& changes, const Error* failure) {
-  if (journal.is_durable()) scheduler.set_store_failing(failure != nullptr);
+  if (journal.is_durable()) {
+    scheduler.set_store_failing(failure != nullptr);
+    intake.note_refusals(changes, failure != nullptr);
+  }
   intake.settle(changes, failure != nullptr);
   recorder.count_saved(changes);
   if (!changes.outcomes.empty()) (journal.is_durable() ? disk_retention : memory_retention).note_outcomes();

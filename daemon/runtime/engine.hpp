@@ -3,6 +3,7 @@
 #include "daemon/core/scheduler.hpp"
 #include "daemon/runtime/batches.hpp"
 #include "daemon/runtime/body_cache.hpp"
+#include "daemon/runtime/descriptor_budget.hpp"
 #include "daemon/runtime/dispatcher.hpp"
 #include "daemon/runtime/governor.hpp"
 #include "daemon/runtime/intake.hpp"
@@ -40,6 +41,7 @@ struct Engine : Pinned {
   LogFolder memory_logs;
   Scheduler scheduler;
   Watchers watchers;
+  DescriptorBudget descriptors;
   Journal disk;
   /// For pools with durable = false.
   Journal memory;

@@ -33,8 +33,12 @@ bool Intake::accept(const Order& order, const Caller& caller, bool block, const 
   const Spec* checked = nullptr;
   for (const Order::Item& item : order.items()) {
     const Spec* spec = item.terms->spec.get();
-    if (std::exchange(checked, spec) != spec && !spec->options.after.empty())
+    if (std::exchange(checked, spec) == spec || spec->options.after.empty()) continue;
+    try {
       check_parents(*spec, caller, parents);
+    } catch (const std::runtime_error& failure) {
+      throw order.is_list ? Error::from(failure).of_item(&item - order.items().data()) : Error::from(failure);
+    }
   }
   if (Journal* undecided = measure(order)) {
     undecided->when_tried([retry](const Error*) { retry(); });
@@ -196,6 +200,16 @@ void Intake::append(const Order::Item& item, JobId id) {
   }
   row->add(item.args);
   changes.bytes += std::ssize(item.args) + 1;
+}
+
+/// A commit that fails may be in the store all the same, until another has taken its place.
+void Intake::note_refusals(const Changes& changes, bool failed) {
+  if (!failed) {
+    if (refused_ != nullptr) engine_.ledger.give_back(*std::exchange(refused_, nullptr));
+  } else if (!changes.submissions.empty()) {
+    if (refused_ == nullptr) (refused_ = &engine_.ledger.take())->job = changes.submissions.front()->first;
+    refused_->started = raw(changes.submissions.back()->end());
+  }
 }
 
 void Intake::settle(const Changes& changes, bool failed) {

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "daemon/runtime/journal.hpp"
+#include "daemon/runtime/ledger.hpp"
 #include "daemon/runtime/order.hpp"
 
 namespace poold {
@@ -35,6 +36,8 @@ class Intake : Pinned {
 
   /// Admits the jobs of a commit, or withdraws them.
   void settle(const Changes& changes, bool failed);
+  /// For each commit to the disk.
+  void note_refusals(const Changes& changes, bool failed);
   void wake_blocked();
   /// Lets the next daemon go on from the next id rather than from the end of the reserve.
   void return_unused_ids();
@@ -67,6 +70,7 @@ class Intake : Pinned {
   /// Jobs that are not durable leave no trace on disk, so their ids are reserved there ahead of use.
   JobId reserved_{1};
   JobId requested_{1};
+  Ledger::Entry* refused_ = nullptr;
   std::vector<Need> needs_;
   std::list<Blocked> blocked_;
   std::weak_ptr<const Submission> last_;

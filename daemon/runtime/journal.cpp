@@ -7,6 +7,8 @@ namespace {
 
 constexpr Duration linger_time = std::chrono::milliseconds{2};
 constexpr Duration retry_time = std::chrono::milliseconds{250};
+constexpr Duration quick_commit = std::chrono::milliseconds{1};
+constexpr int quick_commits_needed = 4;
 
 template <class Item>
 void put_before(std::vector<Item>& later, std::vector<Item>& earlier) {
@@ -32,10 +34,12 @@ Journal::Journal(Loop& loop, std::unique_ptr<Store> store, bool durable, Observe
       store_(std::move(store)),
       durable_(durable),
       observer_(std::move(observer)),
-      flush_soon_(loop, [this] { flush(); }),
+      flush_soon_(loop, [this] { commit_due(); }),
       linger_(loop, [this] {
+        const MonoTime time = dirty_since_ + (failure_ ? retry_time : linger_time);
+        if (dirty_ && time > mono_now()) return linger_.at(time);
         due_ = dirty_;
-        flush();
+        commit_due();
       }) {}
 
 Error Journal::closed_error() {
@@ -44,6 +48,7 @@ Error Journal::closed_error() {
 
 void Journal::make_dirty() {
   dirty_ = true;
+  dirty_since_ = mono_now();
   if (!linger_.is_set()) linger_.after(failure_ ? retry_time : linger_time);
 }
 
@@ -77,33 +82,74 @@ void Journal::enqueue(Task task, bool after_commit) {
     due_ = true;
     flush_soon_.request();
   } else {
-    thread_.run([this, task = std::move(task)] { loop_.post(task(store_.get())); });
+    run_on_thread([this, task = std::move(task)] { loop_.post(task(store_.get())); });
   }
 }
 
-void Journal::flush() {
-  if (due_ && !sent_ && !closed_) send();
+void Journal::run_on_thread(Callback work) {
+  ++thread_work_;
+  thread_.run([this, work = std::move(work)] {
+    work();
+    --thread_work_;
+  });
 }
 
-void Journal::send() {
+/// Waking the store's thread, and being woken by it, takes about as long as a sync on a fast disk. So when
+/// there is little to write and the disk has been quick, the loop commits by itself.
+bool Journal::is_quick_to_commit() const {
+  const Changes& changes = open_->changes;
+  return quick_commits_ >= quick_commits_needed && thread_work_ == 0 && changes.bytes < 4 * kib &&
+         changes.submissions.size() + changes.marks.size() + changes.outcomes.size() <= 8 &&
+         open_->tasks.empty();
+}
+
+void Journal::flush() {
+  if (!due_ || sent_ || closed_) return;
+  if (is_quick_to_commit()) {
+    flush_soon_.request();  // What else has come in this turn can still join it.
+  } else {
+    send(false);
+  }
+}
+
+void Journal::commit_due() {
+  if (due_ && !sent_ && !closed_) send(is_quick_to_commit());
+}
+
+void Journal::send(bool on_this_thread) {
   sent_ = std::exchange(open_, std::make_unique<Commit>());
   dirty_ = due_ = false;
   ++commit_number_;
-  thread_.run([this, &changes = sent_->changes] {
-    std::optional<Error> failure;
-    Usage usage;
-    try {
-      usage = store_->commit(changes);
-    } catch (const std::exception& error) {
-      failure.emplace(ErrorKind::store_failed, error.what());
-    }
-    loop_.post([this, failure, usage] { receive(failure, usage); });
+  if (on_this_thread) {
+    const Receipt receipt = commit(sent_->changes);
+    if (receipt.wants_tidying) run_on_thread([this] { store_->tidy(); });
+    receive(receipt);
+    return;
+  }
+  run_on_thread([this, &changes = sent_->changes] {
+    loop_.post([this, receipt = commit(changes)] { receive(receipt); });
     store_->tidy();
   });
   for (Task& task : sent_->tasks) enqueue(std::exchange(task, nullptr), false);
 }
 
-void Journal::receive(const std::optional<Error>& failure, Usage usage) {
+Journal::Receipt Journal::commit(const Changes& changes) {
+  Receipt receipt;
+  const MonoTime start = mono_now();
+  try {
+    receipt.usage = store_->commit(changes);
+  } catch (const std::exception& error) {
+    receipt.failure.emplace(ErrorKind::store_failed, error.what());
+  }
+  receipt.took = mono_now() - start;
+  receipt.wants_tidying = store_->wants_tidying();
+  return receipt;
+}
+
+void Journal::receive(const Receipt& receipt) {
+  const std::optional<Error>& failure = receipt.failure;
+  quick_commits_ =
+      !failure && receipt.took < quick_commit ? std::min(quick_commits_ + 1, quick_commits_needed) : 0;
   const std::unique_ptr<Commit> commit = std::move(sent_);
   const Error* error = failure ? &*failure : nullptr;
   note_health(failure);
@@ -114,7 +160,7 @@ void Journal::receive(const std::optional<Error>& failure, Usage usage) {
     record().prepend(std::move(commit->changes));
     put_before(open_->saved, commit->saved);
   } else {
-    usage_ = usage;
+    usage_ = receipt.usage;
     settled = std::move(commit->changes);
     flush();
   }

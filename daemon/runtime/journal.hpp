@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "daemon/runtime/background.hpp"
 #include "daemon/runtime/result.hpp"
 #include "daemon/runtime/store.hpp"
@@ -33,7 +35,7 @@ class Journal : Pinned {
   void when_tried(Done done);
   /// The same, but it waits through failures until the store works again or is closed.
   void when_saved(Done done);
-  /// Starts the commit now rather than at the end of this turn of the loop.
+  /// Starts a large commit now, rather than at the end of this turn of the loop.
   void flush();
 
   /// Runs `task(store)` on the store's thread, after all that is recorded has been tried.
@@ -67,6 +69,13 @@ class Journal : Pinned {
     std::vector<Task> tasks;
   };
 
+  struct Receipt {
+    std::optional<Error> failure;
+    Usage usage;
+    Duration took{};
+    bool wants_tidying = false;
+  };
+
   template <class Value>
   static Task bind(std::function<Value(Store&)> task, Then<Value> then) {
     return [task = std::move(task), then = std::move(then)](Store* store) mutable -> Callback {
@@ -86,8 +95,12 @@ class Journal : Pinned {
   void make_dirty();
   void wait_for(std::vector<Done> Commit::* list, Done done);
   void enqueue(Task task, bool after_commit);
-  void send();
-  void receive(const std::optional<Error>& failure, Usage usage);
+  void run_on_thread(Callback work);
+  [[nodiscard]] bool is_quick_to_commit() const;
+  void commit_due();
+  void send(bool on_this_thread);
+  Receipt commit(const Changes& changes);
+  void receive(const Receipt& receipt);
   void note_health(const std::optional<Error>& failure);
 
   Loop& loop_;
@@ -98,11 +111,16 @@ class Journal : Pinned {
   std::unique_ptr<Commit> sent_;
   std::uint64_t commit_number_ = 0;
   bool dirty_ = false;
+  MonoTime dirty_since_;
   /// The open commit goes as soon as the one before it is back.
   bool due_ = false;
   bool closed_ = false;
   std::optional<Error> failure_;
   Usage usage_;
+  /// How many commits in a row were quick.
+  int quick_commits_ = 0;
+  /// While this is zero, the store is the loop's to use.
+  std::atomic<int> thread_work_ = 0;
   Soon flush_soon_;
   Timer linger_;
   Background thread_{"poold-store"};

@@ -18,14 +18,19 @@ namespace poold {
 /// outlast a power cut, which ends those processes itself.
 class Ledger : Pinned {
  public:
-  /// An attempt, or a tree of processes, or free.
+  /// An attempt, a tree of processes, a range of refused jobs (which has no attempt), or free.
   struct Entry {
     JobId job{};
     std::uint32_t attempt = 0;
     pid_t pid = 0;
-    /// For an attempt, wall time. For a process, clock ticks since boot.
+    /// For an attempt, wall time. For a process, clock ticks since boot. For refused jobs, the id after the
+    /// last.
     std::int64_t started = 0;
     std::uint64_t tree = 0;
+
+    [[nodiscard]] bool refuses(JobId id) const {
+      return attempt == 0 && tree == 0 && id >= job && raw(id) < started;
+    }
   };
 
   explicit Ledger(const std::string& path);

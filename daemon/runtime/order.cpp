@@ -113,7 +113,7 @@ void Order::add_exec(Item& item, JsonView args, JsonView common) {
 
 void Order::clear() {
   items_.clear();
-  has_parents_ = false;
+  has_parents_ = is_list = false;
   if (rewritten_args_.empty()) return;
   rewritten_args_.clear();
   environments_.clear();

@@ -48,6 +48,9 @@ class Order {
   /// The jobs that any of them is to follow.
   [[nodiscard]] std::vector<JobId> parents() const;
 
+  /// Whether an error should say which item it is about.
+  bool is_list = false;
+
  private:
   void add_exec(Item& item, JsonView args, JsonView common);
 

@@ -57,6 +57,14 @@ void settle_cut_off(Engine& engine, JobId id, const CutOff& cut, Marks marks, No
 
 }  // namespace
 
+JobId first_free_id(const Ledger& ledger, const Snapshot& snapshot) {
+  JobId next = snapshot.next_id;
+  for (const Ledger::Entry* entry : ledger.leftovers()) {
+    if (entry->refuses(entry->job)) next = std::max(next, JobId{entry->started});
+  }
+  return next;
+}
+
 void recover_jobs(Engine& engine, const Snapshot& snapshot) {
   Scheduler& scheduler = engine.scheduler;
   const Now now = read_clocks();
@@ -66,6 +74,11 @@ void recover_jobs(Engine& engine, const Snapshot& snapshot) {
   }
 
   const std::map<JobId, CutOff> cut_off = find_cut_off(engine.ledger, snapshot);
+  std::vector<Ledger::Entry*> refusals = engine.ledger.leftovers();
+  std::erase_if(refusals, [](const Ledger::Entry* entry) { return !entry->refuses(entry->job); });
+  const auto was_refused = [&](JobId id) {
+    return std::ranges::any_of(refusals, [&](const Ledger::Entry* entry) { return entry->refuses(id); });
+  };
   SpecCache specs(engine.catalog());
   std::vector<JobId> deferred;
   Store& store = engine.disk.store();
@@ -78,7 +91,7 @@ void recover_jobs(Engine& engine, const Snapshot& snapshot) {
     for (const JobId id : jobs.ids) {
       scheduler.reserve(id, spec, jobs.bytes_each, failed_parent);
       // A job that may end now waits until those that depend on it are known.
-      if (failed_parent || snapshot.marks.contains(id) || cut_off.contains(id)) {
+      if (failed_parent || snapshot.marks.contains(id) || cut_off.contains(id) || was_refused(id)) {
         deferred.push_back(id);
       } else {
         scheduler.admit(id, now);
@@ -89,7 +102,8 @@ void recover_jobs(Engine& engine, const Snapshot& snapshot) {
   std::int64_t interrupted = 0;
   for (const JobId id : deferred) {
     const auto stored = snapshot.marks.find(id);
-    const Marks marks = stored == snapshot.marks.end() ? Marks{} : stored->second;
+    Marks marks = stored == snapshot.marks.end() ? Marks{} : stored->second;
+    marks.cancelling |= was_refused(id);
     if (const auto cut = cut_off.find(id); cut != cut_off.end()) {
       settle_cut_off(engine, id, cut->second, marks, now);
       ++interrupted;

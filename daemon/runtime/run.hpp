@@ -19,7 +19,8 @@ struct Run {
   const HandlerSettings* handler = nullptr;
   SubmissionRef body;
   std::string_view args;
-  std::optional<MonoTime> deadline;
+  /// Only if there is a timeout, which is otherwise zero.
+  MonoTime deadline;
   Duration timeout{};
   Duration kill_grace{};
 

@@ -51,6 +51,8 @@ struct HandlerSettings {
   std::optional<CommandTemplate> command;
   Surroundings surroundings;
   std::shared_ptr<const NativeHandler> native;
+
+  [[nodiscard]] bool starts_a_process() const { return kind <= HandlerKind::command; }
 };
 
 struct PoolSettings {

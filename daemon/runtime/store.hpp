@@ -120,6 +120,7 @@ class Store {
   virtual Usage commit(const Changes& changes) = 0;
   /// Upkeep that may follow a commit, once that has been reported.
   virtual void tidy() = 0;
+  [[nodiscard]] virtual bool wants_tidying() const = 0;
 
   /// The submissions that hold these jobs, whose ids rise, until about `budget` bytes are read.
   virtual std::vector<SubmissionRef> bodies(std::span<const JobId> ids, Bytes budget) = 0;

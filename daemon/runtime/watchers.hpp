@@ -64,7 +64,7 @@ class Watchers : Pinned {
   void turn() const;
   void stop(const Error& error) const;
 
-  /// Calls back, once, when any congestion may have cleared.
+  /// Calls back, once, when a congestion or a shortage may have cleared.
   void when_relieved(Callback callback) { stalled_.push_back(std::move(callback)); }
   void relieve();
 

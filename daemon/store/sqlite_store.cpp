@@ -66,8 +66,10 @@ class SqliteStore final : public Store {
     return add_usage(change);
   }
 
+  [[nodiscard]] bool wants_tidying() const override { return log_pages_ >= pages_per_checkpoint; }
+
   void tidy() override {
-    if (log_pages_ < pages_per_checkpoint) return;
+    if (!wants_tidying()) return;
     // If this fails, the log still holds everything, and the next commit tries again.
     if (sqlite3_wal_checkpoint_v2(database_.handle(), nullptr, SQLITE_CHECKPOINT_PASSIVE, nullptr, nullptr) ==
         SQLITE_OK)

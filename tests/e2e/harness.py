@@ -1,6 +1,7 @@
 """The real binaries, and the means to wait on what they do."""
 
 import base64
+import contextlib
 import json
 import os
 import select
@@ -42,14 +43,12 @@ def data_of(value):
 class Rpc:
     """A raw connection. Every reply of a usual size is held against the OpenRPC description."""
 
-    def __init__(self, path):
-        self.socket = socket.socket(socket.AF_UNIX)
+    def __init__(self, where):
+        """`where` is a path, or a socket that is connected."""
+        self.socket = where if isinstance(where, socket.socket) else socket.socket(socket.AF_UNIX)
+        if self.socket is not where:
+            self.socket.connect(str(where))
         self.socket.settimeout(PATIENCE)
-        folder = os.open(Path(path).parent, os.O_PATH)
-        try:
-            self.socket.connect(f"/proc/self/fd/{folder}/{Path(path).name}")
-        finally:
-            os.close(folder)
         self.reader = self.socket.makefile("rb")
         self.methods = {}
         self.replies = {}
@@ -263,7 +262,8 @@ class Site:
         return self._connections[-1]
 
     def stop(self, mode="finish"):
-        result = self.connect()("stop", mode=mode)
+        with contextlib.closing(Rpc(self.socket)) as rpc:
+            result = rpc("stop", mode=mode)
         assert self.exit_status() == 0, self.log()
         return result
 
@@ -292,7 +292,9 @@ class Site:
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
         command = [program, *(word if isinstance(word, bytes) else str(word) for word in arguments)]
-        done = subprocess.run(command, env={**self.env, **(env or {})}, capture_output=True, timeout=4 * PATIENCE, **options)
+        done = subprocess.run(
+            command, env={**self.env, **(env or {})}, capture_output=True, timeout=4 * PATIENCE, **options
+        )
         assert done.returncode == status, done
         done.out = done.stdout.decode(errors="replace")
         done.err = done.stderr.decode(errors="replace")
@@ -326,6 +328,13 @@ class Site:
                 pass
         return found
 
+    def kill_processes(self):
+        found = self.processes()
+        for pid in found:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        return found
+
     def close(self):
         try:
             if self.process is not None:
@@ -336,6 +345,5 @@ class Site:
                 connection.close()
             until(lambda: not self.processes())
         finally:
-            for pid in self.processes():
-                os.kill(pid, signal.SIGKILL)
+            self.kill_processes()
         assert "Sanitizer" not in self.log() and "runtime error" not in self.log(), self.log()

@@ -16,7 +16,9 @@ def times(jobs, field):
 
 
 def most_at_once(jobs):
-    events = sorted([(time, 1) for time in times(jobs, "started_at")] + [(time, -1) for time in times(jobs, "finished_at")])
+    events = sorted(
+        [(time, 1) for time in times(jobs, "started_at")] + [(time, -1) for time in times(jobs, "finished_at")]
+    )
     running = most = 0
     for _, change in events:
         running += change
@@ -154,7 +156,9 @@ def test_jobs_start_by_priority_and_then_in_order(site):
 def test_blocked_submitters_all_make_progress_and_are_all_answered(site, gate):
     rpc = site.start("[pools.default]\nmax_workers = 1\nqueue_size = 1")
     clients = [site.connect() for _ in range(10)]
-    asked = [[client.send("submit", handler="sleep", args={"ms": 1}, block=True) for _ in range(10)] for client in clients]
+    asked = [
+        [client.send("submit", handler="sleep", args={"ms": 1}, block=True) for _ in range(10)] for client in clients
+    ]
     ids = [client.result(number)["id"] for client, numbers in zip(clients, asked) for number in numbers]
     assert sorted(ids) == list(range(1, 101))
 
@@ -256,7 +260,8 @@ def test_sleeping_jobs_take_no_threads(site):
     assert rpc.pool()["cancelled"] == 20_000
 
 
-def test_an_elastic_pool_backs_off_while_the_cpus_are_short(site):
+@pytest.mark.alone
+def test_an_elastic_pool_backs_off_while_the_cpus_are_short_and_recovers(site):
     if not os.path.exists("/proc/pressure/cpu"):
         pytest.skip("the kernel gives no pressure figures")
     cpus = os.cpu_count()
@@ -269,4 +274,4 @@ def test_an_elastic_pool_backs_off_while_the_cpus_are_short(site):
         for burner in burners:
             burner.kill()
             burner.wait()
-    until(lambda: rpc.pool()["workers"] == 1 or rpc.pool()["limit"] > 1)
+    until(lambda: rpc.pool()["workers"] > cpus)

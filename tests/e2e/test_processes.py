@@ -24,16 +24,22 @@ def test_a_command_gets_the_callers_surroundings_and_only_those(site):
     folder.mkdir()
     (folder / "mine").write_text("#!/bin/sh\npwd; env")
     (folder / "mine").chmod(0o755)
-    done = site.ctl("submit", "-w", "--", "mine", cwd=folder, env={"PATH": f"{folder}:/bin", "ODD": os.fsdecode(b"\xff=")})
+    done = site.ctl(
+        "submit", "-w", "--", "mine", cwd=folder, env={"PATH": f"{folder}:/bin", "ODD": os.fsdecode(b"\xff=")}
+    )
     lines = done.stdout.splitlines()
     assert lines[0] == os.fsencode(folder) and b"ODD=\xff=" in lines and b"ONLY_DAEMON" not in done.stdout
-    assert {f"POOLD_SOCKET={site.socket}".encode(), b"POOLD_SLOT=0", b"POOLD_JOB_ID=1", b"POOLD_ATTEMPT=1"} <= set(lines)
+    assert {f"POOLD_SOCKET={site.socket}".encode(), b"POOLD_SLOT=0", b"POOLD_JOB_ID=1", b"POOLD_ATTEMPT=1"} <= set(
+        lines
+    )
 
 
 def test_the_environment_and_the_input_are_never_shown(site):
     secrets = {"env": {"TOKEN": "s3cret"}, "input": b"s3cret"}
     site.ctl("submit", "--stdin", "--retries=1", "--backoff=0", "--", "false", **secrets)
-    shown = site.ctl("submit", "--wait", "--json", "--stdin", "--", "true", **secrets).out + site.ctl("wait", status=1).out
+    shown = (
+        site.ctl("submit", "--wait", "--json", "--stdin", "--", "true", **secrets).out + site.ctl("wait", status=1).out
+    )
     for command in (["list"], ["show", 1], ["status"], ["handlers"], ["logs", 1], ["batches"]):
         shown += site.ctl(*command).out + site.ctl(*command, "--json").out
     daemons_own = site.connect().shell("env")
@@ -253,8 +259,13 @@ def test_placeholders_keep_each_value_in_its_argument(site):
     rpc.write('{"jsonrpc":"2.0","method":"submit","params":{"handler":"show","args":')
     rpc.write('{"a":"; rm {{b}}","b":1.10,"list":["p q",true,-5],"any":"-rf"}}}\n')
     assert rpc.output(1) == b"[; rm {{b}}][x=1.10.y][p q][true][-5][--][-rf][{{.Go}}]"
-    assert site.ctl("submit", "-w", "site", "name=-a", "n:=1.0").out == f'{{"name":"-a","n":1.0}}\n-a hello\n{site.folder}\n'
-    assert site.ctl("submit", "-w", "show", b"a=\xe9", "b=", "list:=[]", "any=").stdout == b"[\xe9][x=.y][--][][{{.Go}}]"
+    assert (
+        site.ctl("submit", "-w", "site", "name=-a", "n:=1.0").out
+        == f'{{"name":"-a","n":1.0}}\n-a hello\n{site.folder}\n'
+    )
+    assert (
+        site.ctl("submit", "-w", "show", b"a=\xe9", "b=", "list:=[]", "any=").stdout == b"[\xe9][x=.y][--][][{{.Go}}]"
+    )
 
 
 def test_unsafe_values_are_refused_at_submit(site):

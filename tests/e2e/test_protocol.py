@@ -48,13 +48,36 @@ def test_args_and_results_keep_their_text(site, rpc, args):
 
 
 def test_text_that_is_not_json_is_refused_wherever_it_stands(rpc):
-    broken = ["01", "1.", "+1", "1e", "tru", "nul", "NaN", "[1,]", "[1 2]", '{"a"}', '{"a":1,}', "{1:2}", '"\\x"', '"\\ud800"', '"a\tb"']
+    broken = [
+        "01",
+        "1.",
+        "+1",
+        "1e",
+        "tru",
+        "nul",
+        "NaN",
+        "[1,]",
+        "[1 2]",
+        '{"a"}',
+        '{"a":1,}',
+        "{1:2}",
+        '"\\x"',
+        '"\\ud800"',
+        '"a\tb"',
+    ]
     broken += ['{"\\q":1}', "[}", '{"a":[}', "", "1}}{{", '"a" "b"', "[1]]"]
     for args in broken:
         for wrapped in (args, f'[{{"deep":{args}}}]'):
             reply = rpc.ask(echo(wrapped))
             assert (reply["id"], reply["error"]["code"]) == (None, -32700), wrapped
-    for line in (b"hello", b"{", STATUS.encode() + b" x", STATUS.encode() * 2, echo('"@"').encode().replace(b"@", b"\xe9"), b'"a" 1'):
+    for line in (
+        b"hello",
+        b"{",
+        STATUS.encode() + b" x",
+        STATUS.encode() * 2,
+        echo('"@"').encode().replace(b"@", b"\xe9"),
+        b'"a" 1',
+    ):
         assert rpc.ask(line)["error"]["data"]["kind"] == "parse_error", line
     assert rpc.jobs() == []
 
@@ -109,16 +132,26 @@ def test_ids_come_back_as_they_were_written(rpc):
 def test_batches_and_notifications(rpc):
     notification = '{"jsonrpc":"2.0","method":"submit","params":{"handler":"noop"}}'
     rpc.write(f'{notification}\n[{notification},{notification}]\n{{"jsonrpc":"2.0","method":"nothing"}}\n')
-    replies = rpc.ask(f'[{request("submit", json.dumps({"handler": "noop"}), 1)},{notification},5,{request("get", json.dumps({"id": 5}), 2)}]')
+    replies = rpc.ask(
+        f'[{request("submit", json.dumps({"handler": "noop"}), 1)},{notification},5,{request("get", json.dumps({"id": 5}), 2)}]'
+    )
     by_id = {reply["id"]: reply for reply in replies}
     assert len(replies) == 3
     assert by_id[1]["result"] == {"id": 4} and by_id[2]["result"]["id"] == 5 and by_id[None]["error"]["code"] == -32600
 
 
 def test_pipelined_requests_take_effect_in_order(rpc):
-    calls = [("pause", {}), ("submit", {"handler": "noop"}), ("get", {"id": 1}), ("cancel", {"ids": [1]}), ("retry", {"ids": [1]})]
+    calls = [
+        ("pause", {}),
+        ("submit", {"handler": "noop"}),
+        ("get", {"id": 1}),
+        ("cancel", {"ids": [1]}),
+        ("retry", {"ids": [1]}),
+    ]
     calls += [("submit", {"handler": "noop", "after": [1]}), ("wait", {}), ("resume", {})]
-    rpc.write("".join(request(method, json.dumps(params), number) + "\n" for number, (method, params) in enumerate(calls)))
+    rpc.write(
+        "".join(request(method, json.dumps(params), number) + "\n" for number, (method, params) in enumerate(calls))
+    )
     results = {reply["id"]: reply["result"] for reply in (json.loads(rpc.line()) for _ in calls)}
     assert results[2]["state"] == "queued"
     assert results[3] == results[4] == {"count": 1}
@@ -135,7 +168,10 @@ def test_a_client_that_stops_sending_still_gets_its_replies(rpc):
 def test_notifications_take_effect_after_their_sender_has_left(site, rpc):
     rpc("pause")
     sender = site.connect()
-    sender.write('{"jsonrpc":"2.0","method":"submit","params":{"handler":"noop"}}\n' * 500 + '{"jsonrpc":"2.0","method":"resume"}\n')
+    sender.write(
+        '{"jsonrpc":"2.0","method":"submit","params":{"handler":"noop"}}\n' * 500
+        + '{"jsonrpc":"2.0","method":"resume"}\n'
+    )
     sender.close()
     assert rpc.run("noop", priority=-1)["state"] == "succeeded"
     rpc("wait")
@@ -161,7 +197,10 @@ def test_input_past_a_limit_is_refused_and_the_connection_goes_on(rpc):
 
 def test_submit_many_is_all_or_none(site):
     rpc = site.start('[handlers.greet]\ncommand = ["echo", "{{name}}"]\n[pools.default]\nqueue_size = 3')
-    assert "item 1: args: 'name' is missing" in rpc.refusal("submit_many", handler="greet", args=[{"name": "a"}, {}]).message
+    assert (
+        "item 1: args: 'name' is missing"
+        in rpc.refusal("submit_many", handler="greet", args=[{"name": "a"}, {}]).message
+    )
     assert rpc.refusal("submit_many", handler="noop", args=[1, 2, 3, 4], block=True).kind == "queue_full"
     assert rpc.jobs() == []
     assert rpc("submit_many", handler="noop", args=[]) == {"ids": []}
@@ -177,7 +216,9 @@ def test_list_pages_and_filters_over_both_stores(site):
     ids = {pool: [] for pool in pools}
     for turn in range(12):
         pool = pools[turn % 3]
-        ids[pool] += rpc("submit_many", handler="echo", args=list(range(turn * 30)), pool=pool, batch=f"b{turn % 2}")["ids"]
+        ids[pool] += rpc("submit_many", handler="echo", args=list(range(turn * 30)), pool=pool, batch=f"b{turn % 2}")[
+            "ids"
+        ]
     rpc("wait", ids=ids["default"] + ids["quick"])
     everything = sorted(sum(ids.values(), []))
 

@@ -138,7 +138,9 @@ class Client:
                     raise
                 now = time.monotonic()
                 if deadline is None or now - began > 1:  # A long wait that is cut off starts afresh.
-                    deadline = now + (self._reconnect_timeout if self._has_connected.is_set() else min(self._reconnect_timeout, 2))
+                    deadline = now + (
+                        self._reconnect_timeout if self._has_connected.is_set() else min(self._reconnect_timeout, 2)
+                    )
                 if now >= deadline:
                     raise
             time.sleep(pause)
