@@ -29,7 +29,7 @@ def output(*command: object, **env: str) -> str:
     return subprocess.run(list(map(str, command)), env=ENV | env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def load(kind: str, *command: object, env: dict[str, str] | None = None, **plan: object) -> float:
+def load(kind: str, *command: object, env: dict[str, str] | None = None, **plan: Any) -> float:
     """The seconds that bench-load took."""
     return float(
         output(
@@ -155,13 +155,13 @@ class Poold(Server):
     def count(self, state: str) -> int:
         return sum(pool[state] for pool in self.client.status()["pools"].values())
 
-    def rate(self, jobs: int, **plan: object) -> float:
+    def rate(self, jobs: int, **plan: Any) -> float:
         before = self.count("succeeded")
         seconds = load("poold", socket=self.socket, jobs=jobs, **plan)
         expect(self.count("succeeded") - before, jobs, "poold's count of successes")
         return jobs / seconds
 
-    def fill(self, jobs: int, **plan: object) -> None:
+    def fill(self, jobs: int, **plan: Any) -> None:
         load("poold", **{"socket": self.socket, "jobs": jobs, "window": 1000, "only_submit": 1, **plan})
 
     def latency(self, method: str, params: dict[str, Any], rate: int, jobs: int) -> dict[str, list[float]]:
@@ -190,7 +190,7 @@ class Redis(Server):
     def is_serving(self) -> bool:
         return self.ask("XLEN s").startswith(":")
 
-    def rate(self, jobs: int, **plan: object) -> float:
+    def rate(self, jobs: int, **plan: Any) -> float:
         self.ask("XGROUP CREATE s g 0 MKSTREAM")
         seconds = load("redis", socket=self.socket, jobs=jobs, **plan)
         group = self.ask("XINFO GROUPS s").split()
@@ -219,7 +219,7 @@ class Beanstalkd(Server):
     def is_serving(self) -> bool:
         return self.ask("stats").startswith("OK")
 
-    def rate(self, jobs: int, **plan: object) -> float:
+    def rate(self, jobs: int, **plan: Any) -> float:
         seconds = load("beanstalkd", socket=self.socket, jobs=jobs, **plan)
         expect(f"cmd-delete: {jobs}\n" in self.ask("stats"), True, "beanstalkd having deleted every job")
         return jobs / seconds

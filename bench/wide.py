@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 from report import figure
 from rows import warm_rate
@@ -15,12 +16,12 @@ Lines = Iterator[list[str]]
 ARGS = "x" * 98
 
 
-def socket_rate(jobs: int, config: str = "", first: dict[str, object] | None = None, **plan: object) -> float:
+def socket_rate(jobs: int, config: str = "", first: dict[str, object] | None = None, **plan: Any) -> float:
     with Poold(config) as poold:
         if first is not None:
             poold.client.call("submit", handler="noop", **first)
             poold.client.wait()
-        return poold.rate(jobs, **{"window": 1000, **plan})
+        return poold.rate(jobs, **({"window": 1000} | plan))
 
 
 def timed(poold: Poold, jobs: int, work: Callable[[], object]) -> float:
@@ -38,12 +39,11 @@ def timed(poold: Poold, jobs: int, work: Callable[[], object]) -> float:
 
 def python_rate(jobs: int, chunk: int) -> float:
     with Poold() as poold:
-        submit = (
-            partial(poold.client.submit_many, "noop", [ARGS] * chunk)
-            if chunk > 1
-            else partial(poold.client.submit, "noop", ARGS)
+        if chunk == 1:
+            return timed(poold, jobs, lambda: [poold.client.submit("noop", ARGS) for _ in range(jobs)])
+        return timed(
+            poold, jobs, lambda: [poold.client.submit_many("noop", [ARGS] * chunk) for _ in range(jobs // chunk)]
         )
-        return timed(poold, jobs, lambda: [submit() for _ in range(jobs // chunk)])
 
 
 def node_rate(jobs: int, in_flight: int, chunk: int) -> float:
@@ -135,11 +135,12 @@ def beside_others(poold: Poold, work: Callable[[], object]) -> list[str]:
         work()
         return time.monotonic() - began
 
+    probes: list[Callable[[], object]] = [poold.client.status, partial(poold.client.submit, "echo")]
     slowest = [0.0, 0.0]
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(run)
         while not running.done():
-            for index, probe in enumerate((poold.client.status, partial(poold.client.submit, "echo"))):
+            for index, probe in enumerate(probes):
                 began = time.monotonic()
                 probe()
                 slowest[index] = max(slowest[index], time.monotonic() - began)
@@ -154,7 +155,7 @@ def history() -> Lines:
         poold.rate(10_000_000, chunk=1000, window=8)
         call("pause", pool="held")
         poold.fill(1_000_000, chunk=1000, window=8, options=',"pool":"held","batch":"b"')
-        for name, work in [
+        cases: list[tuple[str, Callable[[], object]]] = [
             ("get", partial(call, "get", id=5_000_000)),
             ("list, the newest 100", partial(call, "list", newest=True)),
             ("list, the failed: none", partial(call, "list", state="failed")),
@@ -166,7 +167,8 @@ def history() -> Lines:
                 partial(poolctl, poold, "submit", "-w", "--shell", "yes 0123456789 | head -c 1000M"),
             ),
             ("prune 10,000,000", partial(call, "prune", handler="noop")),
-        ]:
+        ]
+        for name, work in cases:
             yield [name, *beside_others(poold, work)]
 
 
