@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from systems import BIN, ENV, PYTHON, WORKERS, Beanstalkd, Poold, Redis, Server, expect, load, output
+from systems import BIN, ENV, PYTHON, WORKERS, Beanstalkd, Poold, Redis, Server, expect, load, output, repeat
 
 Contestant = Callable[[], float]
 NOT_DURABLE = "[pools.default]\ndurable = false"
@@ -101,7 +101,7 @@ def map_rate(jobs: int) -> float:
 def with_spooler(measure: Callable[[dict[str, str]], float]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         env = {"TS_SOCKET": f"{folder}/s", "TMPDIR": folder}
-        load("repeat", "tsp", "-S", 2, jobs=1, env=env)
+        repeat(1, "tsp", "-S", 2, **env)
         try:
             return measure(env)
         finally:
@@ -110,7 +110,7 @@ def with_spooler(measure: Callable[[dict[str, str]], float]) -> float:
 
 def spooler_rate(jobs: int, env: dict[str, str]) -> float:
     began = time.monotonic()
-    load("repeat", "tsp", "-n", "/bin/true", jobs=jobs, env=env)
+    repeat(jobs, "tsp", "-n", "/bin/true", **env)
     output("tsp", "-w", **env)
     seconds = time.monotonic() - began
     expect(output("tsp", **env).count("finished") >= jobs - 1, True, "task-spooler having run every job")
@@ -118,19 +118,15 @@ def spooler_rate(jobs: int, env: dict[str, str]) -> float:
 
 
 def spooler_submit_time(env: dict[str, str]) -> float:
-    load("repeat", "tsp", "-n", "sleep", 3, jobs=2, env=env)  # So that the others only queue.
-    return load("repeat", "tsp", "-n", "/bin/true", jobs=300, env=env) / 300 * 1000
+    repeat(2, "tsp", "-n", "sleep", 3, **env)  # So that the others only queue.
+    return repeat(300, "tsp", "-n", "/bin/true", **env)
 
 
 def submit_time(queued: int) -> float:
     with Poold() as poold:
         poold.client.call("pause")
         poold.fill(queued)
-        milliseconds = (
-            load("repeat", BIN / "poolctl", "--socket", poold.socket, "submit", "--", "/bin/true", jobs=300)
-            / 300
-            * 1000
-        )
+        milliseconds = repeat(300, BIN / "poolctl", "--socket", poold.socket, "submit", "--", "/bin/true")
         expect(poold.count("queued"), queued + 300, "poold's queue")
         return milliseconds
 
@@ -291,7 +287,7 @@ ROWS = [
         partial(submit_time, BACKLOG),
         {
             "task-spooler": partial(with_spooler, spooler_submit_time),
-            "/bin/true": lambda: load("repeat", "/bin/true", jobs=1000),
+            "/bin/true": partial(repeat, 300, "/bin/true"),
         },
         1.3,
     ),

@@ -29,18 +29,14 @@ def output(*command: object, **env: str) -> str:
     return subprocess.run(list(map(str, command)), env=ENV | env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def load(kind: str, *command: object, env: dict[str, str] | None = None, **plan: Any) -> float:
+def load(kind: str, *command: object, **plan: object) -> float:
     """The seconds that bench-load took."""
-    return float(
-        output(
-            BIN / "bench-load",
-            kind,
-            *(f"{name}={value}" for name, value in plan.items()),
-            "--",
-            *command,
-            **(env or {}),
-        )
-    )
+    return float(output(BIN / "bench-load", kind, *(f"{name}={value}" for name, value in plan.items()), "--", *command))
+
+
+def repeat(times: int, *command: object, **env: str) -> float:
+    """The milliseconds that one run of the command takes."""
+    return float(output(BIN / "bench-load", "repeat", f"jobs={times}", "--", *command, **env)) / times * 1000
 
 
 def expect(found: object, wanted: object, what: str) -> None:
@@ -162,7 +158,7 @@ class Poold(Server):
         return jobs / seconds
 
     def fill(self, jobs: int, **plan: Any) -> None:
-        load("poold", **{"socket": self.socket, "jobs": jobs, "window": 1000, "only_submit": 1, **plan})
+        load("poold", socket=self.socket, jobs=jobs, only_submit=1, **({"window": 1000} | plan))
 
     def latency(self, method: str, params: dict[str, Any], rate: int, jobs: int) -> dict[str, list[float]]:
         request = json.dumps({"method": method, "params": params})[1:-1]
