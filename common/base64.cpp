@@ -41,7 +41,8 @@ std::string decode_base64(std::string_view text) {
     const std::uint8_t value = values[static_cast<unsigned char>(letter)];
     if (value == foreign) throw Invalid(cat(quote({&letter, 1}), " is not a base64 character"));
     bits = bits << 6U | value;
-    if ((held += 6) >= 8) *out++ = static_cast<char>(bits >> (held -= 8));
+    held += 6;
+    if (held >= 8) *out++ = static_cast<char>(bits >> (held -= 8));
   }
   return bytes;
 }

@@ -135,8 +135,9 @@ std::string counted(std::int64_t count, std::string_view noun) {
 std::string suggestion(std::string_view typo, std::span<const std::string_view> known) {
   if (known.empty()) return {};
   typo = typo.substr(0, 64);
-  const std::string_view nearest =
-      std::ranges::min(known, {}, [&](std::string_view word) { return edit_distance(typo, word); });
+  const std::string_view nearest = std::ranges::min(known, {}, [&](std::string_view word) {
+    return word.starts_with(typo) ? 0 : edit_distance(typo, word);
+  });
   if (edit_distance(typo, nearest) <= std::max<std::size_t>(2, (nearest.size() + 1) / 2)) {
     return cat("; did you mean ", quote(nearest), '?');
   }

@@ -41,6 +41,21 @@ void each_part(std::string_view text, Visit visit) {
   }
 }
 
+/// The same text with no number too large for a double, which the library would refuse. It is valid if that
+/// is.
+std::string with_small_numbers(std::string_view text) {
+  std::string small;
+  std::size_t digits = 0;
+  bool is_exponent = false;
+  for (const char letter : text) {
+    const bool is_digit = letter >= '0' && letter <= '9';
+    digits = is_digit ? digits + 1 : 0;
+    if (!is_digit && letter != '+') is_exponent = letter == 'e' || letter == 'E';
+    if (digits <= 100) small += is_digit && is_exponent ? '0' : letter;
+  }
+  return small;
+}
+
 template <class Visit>
 void each_member(std::string_view text, Visit visit) {
   JsonView name;
@@ -59,7 +74,7 @@ std::string JsonView::checked(std::string_view text) {
   std::string line(trim(without_bom(trim(text))));
   // The library takes a NUL for the end of its input.
   if (line.find('\0') != std::string::npos) throw Invalid("not valid JSON: it holds a NUL byte");
-  if (!nlohmann::json::accept(line)) {
+  if (!nlohmann::json::accept(line) && !nlohmann::json::accept(with_small_numbers(line))) {
     try {
       line = nlohmann::json::parse(line).dump();
     } catch (const nlohmann::json::exception& failure) {

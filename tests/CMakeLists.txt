@@ -5,7 +5,7 @@ add_executable(unit-tests
 target_link_libraries(unit-tests PRIVATE poold_daemon poold_core poold_parser)
 if(Catch2_VERSION VERSION_LESS 3)
   target_sources(unit-tests PRIVATE unit/catch_main.cpp)
-  set_source_files_properties(unit/catch_main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  set_source_files_properties(unit/catch_main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(unit-tests PRIVATE Catch2::Catch2)
 else()
   target_link_libraries(unit-tests PRIVATE Catch2::Catch2WithMain)

@@ -48,6 +48,23 @@ Cli::Cli(const Command& chosen, Strings arguments)
 
 Cli::~Cli() = default;
 
+Strings Cli::option_names(const Command& command) {
+  Cli cli(command, {});
+  cli.only_declare_ = true;
+  try {
+    command.run(cli);
+  } catch (const Declared&) {
+    return cli.known_options();
+  }
+  return {};
+}
+
+Strings Cli::known_options() const {
+  Strings names;
+  for (const CLI::Option* known : parser_->app.get_options()) names.push_back(known->get_name());
+  return names;
+}
+
 void Cli::flag(const std::string& names, bool& target, const std::string& help) {
   parser_->app.add_flag(names, target, help);
 }
@@ -82,6 +99,8 @@ void Cli::parse(std::size_t least_words, std::size_t most_words, bool takes_comm
          [this](const std::string& path) { socket_ = path; });
   flag("--system", system_, "Use the system's daemon");
 
+  if (only_declare_) throw Declared();
+
   if (const auto dashes = std::ranges::find(arguments_, "--"); dashes != arguments_.end()) {
     command = Strings(dashes + 1, arguments_.end());
     arguments_.erase(dashes, arguments_.end());
@@ -104,8 +123,7 @@ void Cli::parse(std::size_t least_words, std::size_t most_words, bool takes_comm
   words = app.remaining();
   for (const std::string& word : words) {
     if (word.size() < 2 || word[0] != '-' || std::isdigit(static_cast<unsigned char>(word[1])) != 0) continue;
-    Strings names;
-    for (const CLI::Option* known : app.get_options()) names.push_back(known->get_name());
+    const Strings names = known_options();
     const std::vector<std::string_view> views(names.begin(), names.end());
     if (takes_command && &word != words.data())
       refuse(cat("unknown option ", quote(word), "; to run a program, put -- before it"));

@@ -34,6 +34,8 @@ class Cli {
   Cli& operator=(const Cli&) = delete;
   ~Cli();
 
+  static Strings option_names(const Command& command);
+
   void flag(const std::string& names, bool& target, const std::string& help);
   void option(const std::string& names, const std::string& value_name, const std::string& help,
               std::function<void(const std::string&)> take);
@@ -45,7 +47,7 @@ class Cli {
   void parse(std::size_t least_words = 0, std::size_t most_words = 0, bool takes_command = false);
   [[noreturn]] void refuse(std::string_view why) const;
 
-  [[nodiscard]] Link connect(Start start = Start::never) const { return Link(endpoint(), start); }
+  [[nodiscard]] Link connect(Start start = Start::never) const { return {endpoint(), start}; }
   [[nodiscard]] Endpoint endpoint() const { return find_endpoint(socket_, system_); }
   /// With --json, prints the result and returns true.
   [[nodiscard]] bool printed_json(JsonView result) const;
@@ -59,6 +61,11 @@ class Cli {
 
  private:
   struct Parser;
+  /// Thrown by `parse` to a caller that only wanted the options declared.
+  struct Declared {};
+  [[nodiscard]] Strings known_options() const;
+
+  bool only_declare_ = false;
   const Command& command_;
   Strings arguments_;
   std::unique_ptr<Parser> parser_;

@@ -39,7 +39,7 @@ std::string daemon_program() {
 Strings daemon_environment(bool whole) {
   constexpr auto lasting = std::to_array<std::string_view>(
       {"HOME=", "PATH=", "USER=", "LOGNAME=", "SHELL=", "LANG=", "LANGUAGE=", "LC_", "TZ=", "TMPDIR=", "XDG_",
-       "POOLD_", "LD_LIBRARY_PATH="});
+       "POOLD_", "LD_LIBRARY_PATH=", "PYTHONPATH=", "NODE_PATH="});
   Strings entries;
   for (char** next = environ; *next != nullptr; ++next) {
     const std::string_view entry = *next;

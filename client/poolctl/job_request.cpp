@@ -1,5 +1,7 @@
 #include "client/poolctl/job_request.hpp"
 
+#include <sys/stat.h>
+
 #include "client/poolctl/values.hpp"
 #include "common/paths.hpp"
 
@@ -39,7 +41,9 @@ std::string argv_json(const Strings& argv) {
 }
 
 void add_surroundings(JsonObject& args, const Link& link) {
-  args.add("cwd", Binary{current_folder()});
+  const mode_t mask = ::umask(0);
+  ::umask(mask);
+  args.add("cwd", Binary{current_folder()}).add("umask", mask);
   if (!link.is_trusted()) {
     tell("the daemon is another user's, so it is not given your environment");
     return;

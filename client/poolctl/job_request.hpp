@@ -9,7 +9,7 @@ namespace poold::ctl {
 void add_job_options(Cli& cli);
 
 std::string argv_json(const Strings& argv);
-/// Adds the caller's folder and, unless the daemon is another user's, environment.
+/// Adds the caller's folder, umask and, unless the daemon is another user's, environment.
 void add_surroundings(JsonObject& args, const Link& link);
 
 }  // namespace poold::ctl

@@ -25,6 +25,10 @@ std::optional<LineReader::Line> LineReader::next() {
       while (text->ends_with('\r')) text->remove_suffix(1);
       if (number_ == 1 && (text->starts_with("\xff\xfe") || text->starts_with("\xfe\xff")))
         throw Invalid("the input is UTF-16; save it as UTF-8");
+      if (text->find('\r') != std::string_view::npos) {
+        throw Invalid(
+            cat("line ", number_, " holds a carriage return; end lines with LF or CRLF, or give map -0"));
+      }
       if (text->find('\0') != std::string_view::npos)
         throw Invalid(cat("line ", number_, " holds a NUL; map reads find's -print0 with -0"));
     }

@@ -34,33 +34,60 @@ std::string value_of(std::string_view placeholder, std::string_view line) {
   return std::string(line);
 }
 
+Invalid inside_a_script() {
+  return Invalid{
+      "a placeholder is inside a script, where a line could run as code; pass it as an argument:\n"
+      "  poolctl map -- sh -c 'echo \"$1\"' sh {}\n"
+      "or have it quoted:\n"
+      "  poolctl map --shell 'echo {}'"};
+}
+
 /// Follows a script's quotes and command substitutions, as far as choosing the right quotes for a variable
 /// needs.
 class Quoting {
  public:
   /// Returns how many characters it has dealt with.
-  std::size_t advance(std::string_view rest) {
+  std::size_t advance(std::string_view before, std::string_view rest) {
     const char letter = rest.front();
     const char inside = open_.back();
     if (inside != '\'' && letter == '\\') return std::min<std::size_t>(2, rest.size());
+    const bool is_quoted = inside == '\'' || inside == '"';
+    if (!is_quoted && rest.starts_with("<<")) has_here_document_ = true;
+    if (!is_quoted && (letter == '\'' || letter == '"') && !inner_script_depth_ && awaits_script(before))
+      inner_script_depth_ = open_.size();
     if (letter == inside) {
       open_.pop_back();
+      if (inner_script_depth_ == open_.size()) inner_script_depth_.reset();
     } else if (inside != '\'' && rest.starts_with("$(")) {
       open_ += ')';
       return 2;
-    } else if (inside != '\'' && inside != '"' && (letter == '\'' || letter == '"' || letter == '(')) {
+    } else if (!is_quoted && (letter == '\'' || letter == '"' || letter == '(')) {
       open_ += letter == '(' ? ')' : letter;
     }
     return 1;
   }
 
-  [[nodiscard]] std::string reference(const std::string& variable) const {
+  [[nodiscard]] std::string reference(std::string_view before, const std::string& variable) const {
+    if (inner_script_depth_ || awaits_script(before)) throw inside_a_script();
+    if (has_here_document_ && before.find('\n', before.rfind("<<")) != std::string_view::npos) {
+      throw Invalid("a placeholder cannot follow a here-document; put it in a variable first: line={}");
+    }
     if (open_.back() == '"') return cat("${", variable, '}');
     const std::string_view reopen = open_.back() == '\'' ? "'" : "";
     return cat(reopen, "\"$", variable, '"', reopen);
   }
 
  private:
+  /// Whether the next word is the script of `sh -c` or its like.
+  static bool awaits_script(std::string_view before) {
+    const auto parts = split(trim(before.substr(before.find_last_of(";|&(\n") + 1)), ' ');
+    Strings words(parts.begin(), parts.end());
+    words.emplace_back("script");
+    return std::ranges::count(script_positions(words), parts.size()) > 0;
+  }
+
+  std::optional<std::size_t> inner_script_depth_;
+  bool has_here_document_ = false;
   /// The characters that will close what is open, after one that nothing closes.
   std::string open_{'\0'};
 };
@@ -70,12 +97,7 @@ class Quoting {
 LineTemplate LineTemplate::of_command(Strings words) {
   if (std::ranges::none_of(words, has_placeholder)) words.emplace_back("{}");
   for (const std::size_t position : script_positions(words)) {
-    if (!has_placeholder(words[position])) continue;
-    throw Invalid(
-        "a placeholder is inside a script, where a line could run as code; pass it as an argument:\n"
-        "  poolctl map -- sh -c 'echo \"$1\"' sh {}\n"
-        "or have it quoted:\n"
-        "  poolctl map --shell 'echo {}'");
+    if (has_placeholder(words[position])) throw inside_a_script();
   }
   LineTemplate command;
   command.words_ = std::move(words);
@@ -90,14 +112,15 @@ LineTemplate LineTemplate::of_script(std::string_view script) {
   Quoting quoting;
   for (std::string_view rest = whole; !rest.empty();) {
     const std::optional<std::string_view> placeholder = placeholder_at(rest);
-    const std::size_t length = placeholder ? placeholder->size() : quoting.advance(rest);
+    const std::string_view before(whole.data(), rest.data());
+    const std::size_t length = placeholder ? placeholder->size() : quoting.advance(before, rest);
     if (placeholder) {
       const std::ptrdiff_t number = std::ranges::find(used, *placeholder) - used.begin() + 1;
       if (number > std::ssize(used)) {
         used.emplace_back(*placeholder);
         append_all(prelude, '_', number, "=$", number, "; ");  // $1 itself would not last into a function.
       }
-      body += quoting.reference(cat('_', number));
+      body += quoting.reference(before, cat('_', number));
     } else {
       body += rest.substr(0, length);
     }

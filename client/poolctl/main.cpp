@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "client/poolctl/commands.hpp"
+#include "client/poolctl/completion.hpp"
 
 namespace poold::ctl {
 namespace {
@@ -32,6 +33,10 @@ Exit status: 0; 1 a job waited for did not succeed; 2 usage; 3 no daemon; 4 refu
 }
 
 int run(Strings arguments) {
+  if (!arguments.empty() && arguments.front() == "complete") {
+    complete(commands, {arguments.begin() + 1, arguments.end()});
+    return 0;
+  }
   auto word = arguments.begin();
   for (; word != arguments.end() && word->starts_with('-') && *word != "--"; ++word) {
     if (*word == "--socket" && word + 1 != arguments.end()) ++word;

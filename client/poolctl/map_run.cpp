@@ -130,9 +130,10 @@ void MapRun::take_notification(const Link::Event& event) {
 }
 
 void MapRun::print_finished(std::int64_t id, JsonView job) {
-  auto chunk = chunks_.upper_bound(id);
+  const auto after = chunks_.upper_bound(id);
+  const auto chunk = after == chunks_.begin() ? chunks_.end() : std::prev(after);
   // Another client may have put a job in the batch, or retried one.
-  if (chunk == chunks_.begin() || id >= (--chunk)->second.end || !chunk->second.settle(id - chunk->first))
+  if (chunk == chunks_.end() || id >= chunk->second.end || !chunk->second.settle(id - chunk->first))
     return spool_.print(id);
 
   const std::string state = job["state"].string();
@@ -165,7 +166,7 @@ int MapRun::conclude() {
   if (input_failure_) {
     throw Failure(
         input_failure_->status(),
-        cat(input_failure_->what(), submitted_ == 0 ? ""
+        cat(input_failure_->what(), submitted_ == 0 ? "\nNothing was submitted."
                                                     : cat("\nThe batch ", batch_, " was cut short after ",
                                                           counted(submitted_, "job"), '.')));
   }

@@ -45,9 +45,7 @@ std::string as_duration(const std::string& text) {
 }
 
 std::string as_state(const std::string& text) {
-  constexpr auto states = std::to_array<std::string_view>(
-      {"scheduled", "blocked", "queued", "running", "succeeded", "failed", "cancelled"});
-  return to_json(states[choose(text, states)]);
+  return to_json(job_states[choose(text, job_states)]);
 }
 
 std::string as_time(const std::string& text) {

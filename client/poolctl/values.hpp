@@ -6,6 +6,9 @@
 
 namespace poold::ctl {
 
+inline constexpr auto job_states = std::to_array<std::string_view>(
+    {"scheduled", "blocked", "queued", "running", "succeeded", "failed", "cancelled"});
+
 std::string as_text(const std::string& text);
 std::string as_integer(const std::string& text);
 /// 1 or more.

@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <filesystem>
-
 #include "daemon/app/service_manager.hpp"
 #include "daemon/app/state_lock.hpp"
 #include "daemon/handlers/orphans.hpp"
@@ -34,9 +32,13 @@ class Application : Pinned {
                 open_memory_store()),
         workshop_(engine_, nursery_, hook),
         // Clients can connect from here on, and are answered once the jobs are recovered.
-        server_(engine_, listen(*settings), {[this] { reload(); }, program_was_replaced}) {
+        server_(engine_, listen(*settings),
+                {[this] { reload(); }, program_was_replaced, nursery_.containment()}) {
     end_orphans(ledger_);
     engine_.start(line.paused);
+    // systemd holds the socket, so a new client can wait for the next daemon.
+    if (!socket_file_) engine_.shutdown.when_begun([this] { server_.stop_accepting(); });
+    engine_.shutdown.when_begun([] { ServiceManager::tell("STOPPING=1"); });
     engine_.shutdown.when_closed([this](const Shutdown::Report& report) { finish(report); });
   }
 

@@ -36,7 +36,6 @@ void ServiceManager::tell(const std::string& state) {
 }
 
 void ServiceManager::on_turn() {
-  if (engine_.shutdown.has_begun() && !std::exchange(told_of_stop_, true)) tell("STOPPING=1");
   if (!report_timer_.is_set()) report_timer_.after(std::chrono::seconds{1});
 }
 

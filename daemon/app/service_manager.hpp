@@ -25,7 +25,6 @@ class ServiceManager final : public Watcher {
 
   Engine& engine_;
   Duration watchdog_interval_{};
-  bool told_of_stop_ = false;
   Timer report_timer_;
   Timer watchdog_timer_;
 };

@@ -24,7 +24,7 @@ mode_t parse_mode(Text text) {
   return mode;
 }
 
-constexpr auto keys = std::to_array<TopKey>({
+constexpr auto all_top_keys = std::to_array<TopKey>({
     {"state_dir", "Where jobs and their output are kept",
      [](Settings& s, Text text, Text folder) { s.state_dir = parse_path(text, folder); }},
     {"socket", "The socket's path (STATE_DIR/poold.sock)",
@@ -94,7 +94,7 @@ void apply_override(Settings& settings, const TopKey& key, const ByName<std::str
 }  // namespace
 
 std::span<const TopKey> top_keys() {
-  return keys;
+  return all_top_keys;
 }
 
 Settings load_settings(const ConfigSources& sources) {
@@ -112,11 +112,14 @@ Settings load_settings(const ConfigSources& sources) {
 
   const Table top(settings.config_file, document, "");
   std::vector<std::string_view> names{"pools", "handlers", "schedules"};
-  for (const TopKey& key : keys) names.push_back(key.name);
+  for (const TopKey& key : all_top_keys) names.push_back(key.name);
+  for (const std::string_view name : {"max_workers", "min_workers"}) {
+    if (top.has(name)) top.refuse(name, "it belongs to a pool; put it under [pools.default]");
+  }
   top.allow_only(names);
   // As a number it is octal to one reader and decimal to another.
   if (top.is_integer("socket_mode")) top.refuse("socket_mode", R"(write it in quotes, such as "0660")");
-  for (const TopKey& key : keys) {
+  for (const TopKey& key : all_top_keys) {
     if (const auto text = top.text(key.name)) top.at(key.name, [&] { key.apply(settings, *text, folder); });
     apply_override(settings, key, sources.flags);
   }

@@ -106,6 +106,11 @@ Worker* Crew::outdated(std::uint32_t generation) const {
   return best;
 }
 
+bool Crew::has_older_than(std::uint32_t generation) const {
+  return std::ranges::any_of(slots_,
+                             [&](const auto& worker) { return worker && worker->generation < generation; });
+}
+
 void Crew::set_phase(Worker& worker, Phase phase) {
   --phases_[raw(worker.phase)];
   ++phases_[raw(phase)];

@@ -61,6 +61,7 @@ class Crew {
   [[nodiscard]] Worker* longest_idle() const;
   /// A worker with room that was started before `generation`, idle if there is one.
   [[nodiscard]] Worker* outdated(std::uint32_t generation) const;
+  [[nodiscard]] bool has_older_than(std::uint32_t generation) const;
 
  private:
   void set_phase(Worker& worker, Phase phase);

@@ -29,14 +29,14 @@ enum class Verdict : std::uint8_t { succeeded, failed, failed_for_good, interrup
 /// Why a job that is `blocked` does not join the queue.
 struct Obstacle {
   enum class Kind : std::uint8_t { dependency, serial, no_handler, no_pool, suspect };
-  Kind kind;
+  Kind kind{};
   JobId other{};
 };
 
 struct Action {
   enum class Kind : std::uint8_t { start, hire, retire };
-  Kind kind;
-  Worker* worker;
+  Kind kind{};
+  Worker* worker = nullptr;
   JobId id{};
   const Job* job = nullptr;
 };

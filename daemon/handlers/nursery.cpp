@@ -68,19 +68,22 @@ Spawned Nursery::start(SpawnRequest& request) {
   Ledger::Entry& entry = ledger_.take();
   entry = {.started = procfs::ticks_now(), .tree = random_() >> 1U | 1U};
   request.extra[std::string(procfs::tree_variable)] = cat(entry.tree);
+  Tree tree{.entry = &entry};
   try {
-    Spawned spawned = spawner_.spawn(request);
+    if (cgroups_.is_available()) tree.cgroup = cgroups_.take();
+    Spawned spawned = spawner_.spawn(request, tree.cgroup ? cgroups_.open(*tree.cgroup) : Fd());
     entry.pid = spawned.pid;
-    trees_[spawned.pid].entry = &entry;
+    trees_[spawned.pid] = tree;
     return spawned;
   } catch (...) {
-    ledger_.give_back(entry);
+    release(tree);
     throw;
   }
 }
 
 std::vector<pid_t> Nursery::members(pid_t root, bool root_ended) {
   std::vector<pid_t> found = adopted();
+  if (const std::optional<Cgroups::Id> cgroup = trees_.at(root).cgroup) return cgroups_.members(*cgroup);
   std::erase_if(found, [&](pid_t pid) { return !belongs(pid, root); });
   if (!root_ended) found.push_back(root);
   for (std::size_t next = 0; next < found.size(); ++next) {
@@ -91,7 +94,12 @@ std::vector<pid_t> Nursery::members(pid_t root, bool root_ended) {
 }
 
 void Nursery::forget(pid_t root) {
-  ledger_.give_back(*trees_.extract(root).mapped().entry);
+  release(trees_.extract(root).mapped());
+}
+
+void Nursery::release(const Tree& tree) {
+  ledger_.give_back(*tree.entry);
+  if (tree.cgroup) cgroups_.give_back(*tree.cgroup);
 }
 
 std::vector<pid_t> Nursery::adopted() {

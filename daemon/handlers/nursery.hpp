@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "daemon/handlers/cgroups.hpp"
 #include "daemon/handlers/spawn.hpp"
 #include "daemon/runtime/ledger.hpp"
 
@@ -22,6 +23,8 @@ class Nursery : Pinned {
   [[nodiscard]] const Variables& environment() const { return environment_; }
   [[nodiscard]] int null_device() const { return null_device_.get(); }
 
+  [[nodiscard]] std::string_view containment() const { return cgroups_.is_available() ? "cgroup" : "tree"; }
+
   Spawned start(SpawnRequest& request);
   /// The living processes of the tree. `root` itself is left out if `root_ended`.
   std::vector<pid_t> members(pid_t root, bool root_ended);
@@ -31,6 +34,7 @@ class Nursery : Pinned {
  private:
   struct Tree {
     Ledger::Entry* entry = nullptr;
+    std::optional<Cgroups::Id> cgroup;
     /// Seen as members before, when their parents still vouched for them.
     std::set<pid_t> seen;
   };
@@ -38,11 +42,13 @@ class Nursery : Pinned {
   /// Children of the daemon that are not roots. It reaps those that have ended.
   std::vector<pid_t> adopted();
   bool belongs(pid_t pid, pid_t root) const;
+  void release(const Tree& tree);
   void await_child_signal();
 
   Loop& loop_;
   Ledger& ledger_;
   Spawner spawner_;
+  Cgroups cgroups_;
   Variables environment_;
   Fd null_device_;
   Fd children_file_;

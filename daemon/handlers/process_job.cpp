@@ -71,6 +71,7 @@ void ProcessJob::spawn() {
     ExecArgs args{JsonView(run_.args)};
     request.argv = std::move(args.argv);
     if (args.cwd) request.cwd = *args.cwd;
+    request.umask = args.umask;
     if (args.input) input = input_file(*args.input);
     if (run_.body->environment) request.environment = &workshop_.parsed(run_.body->environment);
   }
@@ -92,6 +93,7 @@ void ProcessJob::conclude() {
   pipes_->drain();
   Attempt& record = run_.record;
   tree_->describe(record.detail());
+  tree_->measure(record.detail());
   if (!tree_->succeeded())
     record.fail(record.detail().signal ? Reason::signal : Reason::exit, "it " + tree_->ending());
   std::exchange(on_end_, nullptr)();

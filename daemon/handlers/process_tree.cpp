@@ -107,7 +107,14 @@ void ProcessTree::describe(AttemptDetails& details) const {
   } else {
     details.signal = WTERMSIG(status_);
   }
+}
+
+void ProcessTree::measure(AttemptDetails& details) const {
   details.cpu_time = to_duration(usage_.ru_utime) + to_duration(usage_.ru_stime);
+  // The kernel begins a program's figure with that of the process that started it.
+  rusage own{};
+  ::getrusage(RUSAGE_THREAD, &own);
+  details.peak_memory = (usage_.ru_maxrss > own.ru_maxrss ? kib : -kib) * usage_.ru_maxrss;
 }
 
 }  // namespace poold

@@ -22,6 +22,7 @@ class ProcessTree : Pinned {
   /// "exited with status 3", "was killed by signal 9 (Killed)".
   [[nodiscard]] std::string ending() const;
   void describe(AttemptDetails& details) const;
+  void measure(AttemptDetails& details) const;
 
  private:
   ProcessTree(Nursery& nursery, Spawned spawned, Callback on_over);

@@ -54,9 +54,9 @@ std::vector<pid_t> all_processes() {
   return numbered_entries("/proc");
 }
 
-std::vector<pid_t> parse_pids(std::string_view text) {
+std::vector<pid_t> parse_pids(std::string_view text, char separator) {
   std::vector<pid_t> pids;
-  for (const std::string_view word : split(text, ' ')) {
+  for (const std::string_view word : split(text, separator)) {
     if (const auto number = parse_integer(word)) pids.push_back(static_cast<pid_t>(*number));
   }
   return pids;

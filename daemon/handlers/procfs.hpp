@@ -27,7 +27,7 @@ std::optional<Status> status_of(pid_t pid);
 std::optional<std::uint64_t> tree_of(pid_t pid);
 std::vector<pid_t> children_of(pid_t pid);
 std::vector<pid_t> all_processes();
-std::vector<pid_t> parse_pids(std::string_view text);
+std::vector<pid_t> parse_pids(std::string_view text, char separator = ' ');
 
 std::int64_t ticks_now();
 

@@ -1,6 +1,7 @@
 #include "daemon/handlers/spawn.hpp"
 
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -22,6 +23,7 @@ struct Plan {
   char** envp;
   char** programs;
   const char* cwd;
+  int umask;
   int* descriptors;
   int descriptor_count;
   const int* signals;
@@ -76,6 +78,7 @@ POOLD_IN_CHILD int child_main(void* argument) {
   static constexpr std::uint64_t zeros[4]{};  // NOLINT(*-c-arrays): SIG_DFL, and the empty set
   constexpr std::size_t set_size = 8;
   ::syscall(SYS_setsid);
+  if (plan.umask >= 0) ::syscall(SYS_umask, plan.umask);
   for (std::size_t i = 0; i < plan.signal_count; ++i)
     ::syscall(SYS_rt_sigaction, plan.signals[i], &zeros, nullptr, set_size);
   if (!place_descriptors(plan)) return fail(plan, Step::descriptors, errno);
@@ -88,6 +91,31 @@ POOLD_IN_CHILD int child_main(void* argument) {
   if (*plan.cwd != '\0' && ::syscall(SYS_chdir, plan.cwd) != 0) return fail(plan, Step::folder, errno);
   ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &zeros, nullptr, set_size);
   return fail(plan, Step::program, run_program(plan));
+}
+
+/// Moving a process into a cgroup afterwards would stall for milliseconds. glibc has no wrapper for clone3,
+/// and C++ cannot go on in a child that begins on another stack.
+pid_t clone_into_cgroup(Plan& plan, std::span<char> stack, int cgroup, int& pidfd) {
+  long result = -ENOSYS;
+#ifdef __x86_64__
+  clone_args arguments{.flags = CLONE_VM | CLONE_VFORK | CLONE_PIDFD | CLONE_INTO_CGROUP,
+                       .pidfd = reinterpret_cast<std::uintptr_t>(&pidfd),
+                       .exit_signal = SIGCHLD,
+                       .stack = reinterpret_cast<std::uintptr_t>(stack.data()),
+                       .stack_size = stack.size(),
+                       .cgroup = static_cast<std::uint64_t>(cgroup)};
+  asm volatile(
+      "syscall; test %%rax, %%rax; jnz 1f;"
+      "mov %%rdx, %%rdi; call *%%rbx; mov %%eax, %%edi; mov %[exit], %%eax; syscall; 1:"
+      : "=a"(result)
+      : "a"(SYS_clone3), "D"(&arguments), "S"(sizeof arguments), "d"(&plan),
+        "b"(&child_main), [exit] "i"(SYS_exit)
+      : "rcx", "r11", "memory", "cc");
+#else
+  std::ignore = std::tie(plan, stack, cgroup, pidfd);
+#endif
+  if (result < 0) errno = static_cast<int>(-result);
+  return static_cast<pid_t>(result);
 }
 
 /// Strings in one block, with the list of pointers that execve takes.
@@ -151,7 +179,14 @@ Spawner::Spawner() {
   ::setrlimit(RLIMIT_NOFILE, &raised);
 }
 
-Spawned Spawner::spawn(const SpawnRequest& request) {
+bool Spawner::can_start_in_cgroup() {
+  Plan unused{};
+  int pidfd = -1;
+  return clone_into_cgroup(unused, {}, -1, pidfd) < 0 &&
+         errno == EINVAL;  // Of the cgroup, so the call is allowed.
+}
+
+Spawned Spawner::spawn(const SpawnRequest& request, const Fd& cgroup) {
   if (!changed_signals_) changed_signals_ = find_changed_signals();
   child_stack_.resize(32768);
 
@@ -176,6 +211,7 @@ Spawned Spawner::spawn(const SpawnRequest& request) {
             .envp = envp.pointers(),
             .programs = programs.pointers(),
             .cwd = request.cwd.c_str(),
+            .umask = request.umask.value_or(-1),
             .descriptors = descriptors.data(),
             .descriptor_count = static_cast<int>(std::ranges::find(descriptors, -1) - descriptors.begin()),
             .signals = changed_signals_->data(),
@@ -192,8 +228,9 @@ Spawned Spawner::spawn(const SpawnRequest& request) {
   sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &before);  // No handler of the daemon's may run in the child.
   int pidfd = -1;
-  const pid_t pid = __clone(child_main, child_stack_.data() + child_stack_.size(),
-                            CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD, &plan, &pidfd);
+  const pid_t pid = cgroup ? clone_into_cgroup(plan, child_stack_, cgroup.get(), pidfd)
+                           : __clone(child_main, child_stack_.data() + child_stack_.size(),
+                                     CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD, &plan, &pidfd);
   const int clone_error = errno;
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (pid < 0) throw std::system_error(clone_error, std::generic_category(), "cannot start a process");

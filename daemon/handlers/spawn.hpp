@@ -19,6 +19,7 @@ struct SpawnRequest {
   /// These override it.
   Variables extra;
   const Account* user = nullptr;
+  std::optional<int> umask;
   /// What become descriptors 0 to 4. The first -1 ends the list.
   std::array<int, 5> descriptors{-1, -1, -1, -1, -1};
 };
@@ -47,7 +48,9 @@ class Spawner {
   /// Raises the daemon's limit on descriptors. Programs get the original.
   Spawner();
 
-  Spawned spawn(const SpawnRequest& request);
+  /// `cgroup` is the folder of the one to start it in, if it is open.
+  Spawned spawn(const SpawnRequest& request, const Fd& cgroup);
+  static bool can_start_in_cgroup();
 
  private:
   rlimit descriptor_limit_{};

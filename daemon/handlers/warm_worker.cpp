@@ -263,7 +263,8 @@ class WarmWorker final : public Runner {
     }
     output_->drain();
     timer_.cancel();
-    if (fault_.empty()) fault_ = tree_->ending();
+    if (fault_.empty()) fault_ = tree_->ending() + (ready_at_ ? "" : " before it was ready");
+    if (!ready_at_ && tree_->succeeded()) fault_ += " (with a library, it must call serve)";
 
     const bool job_unread = left_job_unread();
     const bool never_worked =
@@ -301,7 +302,6 @@ class WarmWorker final : public Runner {
       } else {
         run->record.fail(Reason::worker_lost, cat("its worker ", fault_));
         tree_->describe(run->record.detail());
-        run->record.detail().cpu_time = {};  // That was the whole worker's.
       }
       engine_.dispatcher.finish(*run);
     }

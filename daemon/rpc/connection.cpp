@@ -162,7 +162,7 @@ bool Connection::read() {
 }
 
 bool Connection::handle(std::string_view line) {
-  if (trim(line).empty()) return true;
+  if (line.size() <= limits::line && trim(line).empty()) return true;
   ReplyTo to{"null", bundle_};
   try {
     if (line.size() > limits::line)

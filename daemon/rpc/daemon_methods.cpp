@@ -43,7 +43,7 @@ void status(Call& call, const Fields& /*params*/, const Host& host) {
       .add("pid", ::getpid())
       .add("pools", pools);
   if (const std::optional<Error>& failure = engine.disk.failure()) result.add("problem", failure->what());
-  call.answer(result.add_given("outdated", host.is_outdated()));
+  call.answer(result.add("containment", host.containment).add_given("outdated", host.is_outdated()));
 }
 
 class PauseWaiter final : public Watcher {
@@ -114,11 +114,44 @@ void stop(Call& call, const Fields& params, const Host& /*host*/) {
   call.step_aside();
 }
 
+/// Answers a reload once a job that is submitted next would meet the new code, or it is clear that it would
+/// not.
+class ReloadWaiter final : public Watcher {
+ public:
+  explicit ReloadWaiter(Call& call)
+      : Watcher(call.engine.watchers),
+        call_(call),
+        patience_(call.engine.loop, [this] { call_.answer(JsonObject().add("replacing", true)); }) {
+    watch_turns();
+    patience_.after(std::chrono::seconds{10});
+  }
+
+  void on_turn() override {
+    JsonObject result;
+    bool has_old_workers = false;
+    for (const auto& [name, pool] : call_.engine.catalog().pools()) {
+      if (!pool.exists || !pool.rules.warm) continue;
+      if (pool.crew.count(Phase::starting) + pool.crew.count(Phase::leaving) > 0) return;
+      if (const std::string problem = call_.engine.dispatcher.problem_of(pool); !problem.empty()) {
+        return call_.answer(result.add("problem", cat("in pool ", name, ", ", problem)));
+      }
+      has_old_workers |= pool.crew.has_older_than(pool.generation);
+    }
+    call_.answer(result.add_given("replacing", has_old_workers));
+  }
+  void on_stop(const Error& error) override { call_.fail(error); }
+
+ private:
+  Call& call_;
+  Timer patience_;
+};
+
 void reload(Call& call, const Fields& /*params*/, const Host& host) {
   call.caller.require_admin("reload the config");
   call.engine.shutdown.refuse_if_stopping();
   host.reload();
-  call.answer(JsonObject());
+  call.watch<ReloadWaiter>();
+  call.step_aside();
 }
 
 void handlers(Call& call, const Fields& /*params*/, const Host& /*host*/) {

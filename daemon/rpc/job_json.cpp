@@ -18,7 +18,7 @@ JsonObject begin_job(JobId id, const Group& group, State state, std::string_view
       .add("pool", group.pool->name)
       .add("state", name_of(state));
   const std::string without_input =
-      group.key.handler == exec_handler ? without_member(JsonView(args), "stdin") : "";
+      group.key.handler == exec_handler ? without_members(JsonView(args), {"stdin", "umask"}) : "";
   object.add("args", JsonView(without_input.empty() ? args : without_input)).add("attempts", attempts);
   return std::move(object.add("uid", group.key.owner).add_given("batch", group.key.batch));
 }
@@ -90,7 +90,8 @@ void add_outcome(JsonObject& object, const Attempt* attempt) {
       .add("started_at", shown.started_at)
       .add("finished_at", has_ended ? std::optional(shown.finished_at) : std::nullopt);
   if (details.cpu_time > Duration::zero()) object.add("cpu_time", details.cpu_time);
-  object.add_given("peak_memory", details.peak_memory);
+  object.add_given(details.peak_memory < 0 ? "peak_memory_below" : "peak_memory",
+                   std::abs(details.peak_memory));
   object.add_given("stdout_bytes", details.output[0].total)
       .add_given("stderr_bytes", details.output[1].total);
 }

@@ -48,7 +48,9 @@ void with_chosen(Call& call, const Fields& params, bool finished, Use use) {
   require_one_selector(params);
   JobFilter filter = read_filter(call, params);
   filter.with_exec = !finished || call.caller.role == Role::owner;
-  if (filter.batch && filter.owner) read_batch(call, params);
+  const auto is_chosen = [&](const auto& entry) { return entry.second.name == filter.batch; };
+  if (filter.batch && (filter.owner || std::ranges::none_of(call.engine.catalog().batches(), is_chosen)))
+    read_batch(call, params);
 
   if (const auto ids = params.read("ids", read_job_ids)) {
     resolve_ids(call, *ids, params.flag("skip_unknown"),

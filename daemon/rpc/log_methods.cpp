@@ -25,9 +25,9 @@ void answer(Call& call, const OutputPiece& piece, std::uint32_t attempt, bool co
 }
 
 /// Looks again when there is news of the job.
-class Follower final : public Watcher {
+class LogFollower final : public Watcher {
  public:
-  Follower(Call& call, const LogRequest& request)
+  LogFollower(Call& call, const LogRequest& request)
       : Watcher(call.engine.watchers), call_(call), request_(request) {
     watch(request.id);
   }
@@ -85,7 +85,7 @@ bool read_live(Call& call, LogRequest request, const Job& job) {
   if (run != nullptr && run->output && request.attempt == first_unended)
     piece = run->output->stream(request.stream).read(request.offset);
   if (request.follow && piece.data.empty() && piece.cut == 0) {
-    call.watch<Follower>(request);
+    call.watch<LogFollower>(request);
     call.step_aside();
   } else {
     answer(call, piece, *request.attempt, false);

@@ -11,6 +11,8 @@ struct Host {
   std::function<void()> reload;
   /// Whether the program on disk is no longer the one that runs.
   std::function<bool()> is_outdated;
+  /// How a job's processes are kept together.
+  std::string_view containment;
 };
 
 struct Method {

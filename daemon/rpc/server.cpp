@@ -60,6 +60,7 @@ void Server::remove(Connection& connection) {
 }
 
 void Server::count_memory(std::size_t before, std::size_t now) {
+  was_active_ = true;
   memory_ += now - before;
   while (memory_ > most_memory) {
     const auto largest = std::ranges::max_element(connections_, {}, [](const auto& entry) {
@@ -83,8 +84,10 @@ void Server::check_finished() {
     entry.second->send();
     return entry.second->has_unsent();
   };
-  if (std::ranges::count_if(connections_, has_unsent) > 0 && mono_now() < finish_by_) {
-    finish_timer_.after(10ms);
+  const bool is_busy = std::ranges::count_if(connections_, has_unsent) > 0 ||
+                       (std::exchange(was_active_, false) && !connections_.empty());
+  if (is_busy && mono_now() < finish_by_) {
+    finish_timer_.after(20ms);
     return;
   }
   connections_.clear();

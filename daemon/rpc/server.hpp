@@ -19,7 +19,8 @@ class Server : Pinned {
   void count_memory(std::size_t before, std::size_t now);
 
   void stop_accepting() { listener_.reset(); }
-  /// Calls back once the replies are out, or their readers have had a moment to take them.
+  /// Calls back once the replies are out and the clients are quiet, or after a second. A client in mid-stream
+  /// is thus refused in words, rather than cut off with no way to tell what became of its requests.
   void finish(Callback finished);
 
  private:
@@ -33,6 +34,7 @@ class Server : Pinned {
   std::unordered_map<const Connection*, std::shared_ptr<Connection>> connections_;
   std::size_t memory_ = 0;
   bool has_warned_ = false;
+  bool was_active_ = false;
   Timer accept_later_;
   Callback finished_;
   MonoTime finish_by_;

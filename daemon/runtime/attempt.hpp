@@ -31,6 +31,7 @@ struct AttemptDetails {
   std::optional<double> progress;
   std::string message;
   Duration cpu_time{};
+  /// Of its largest process. Negative where only a bound on it is known.
   Bytes peak_memory = 0;
   std::array<KeptOutput, 2> output;
 };

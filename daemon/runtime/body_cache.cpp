@@ -41,9 +41,9 @@ SubmissionRef BodyCache::take(JobId id) {
 }
 
 BodyCache::Entry* BodyCache::search(JobId id) {
-  auto found = entries_.upper_bound(id);
-  if (found == entries_.begin() || id >= (--found)->second.submission->end()) return nullptr;
-  return last_ = &found->second;
+  const auto after = entries_.upper_bound(id);
+  if (after == entries_.begin() || id >= std::prev(after)->second.submission->end()) return nullptr;
+  return last_ = &std::prev(after)->second;
 }
 
 bool BodyCache::load(JobId id, const Group& group) {

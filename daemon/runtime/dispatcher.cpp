@@ -52,7 +52,8 @@ void Dispatcher::pump() {
   bool more = false;
   while (const std::optional<Action> action = scheduler.next(now_)) {
     perform(*action);
-    if ((more = now_.mono > slice_end)) break;
+    more = now_.mono > slice_end;
+    if (more) break;
   }
   pumping_ = false;
 

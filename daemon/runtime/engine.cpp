@@ -55,7 +55,6 @@ void Engine::reconfigure(SettingsRef next) {
   settings = std::move(next);
   log::configure(settings->log_level, settings->log_format);
   pools.configure();
-  intake.configure();
   schedules.configure();
   disk_retention.configure();
   memory_retention.configure();

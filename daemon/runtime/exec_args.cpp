@@ -22,12 +22,13 @@ ExecArgs::ExecArgs(JsonView args) {
   if (!args.is_object()) throw Invalid(R"(exec needs args such as {"argv": ["ls", "-l"]})");
   const auto members = args.members();
   const Fields fields(members);
-  fields.allow_only({"argv", "cwd", "env", "stdin"});
+  fields.allow_only({"argv", "cwd", "env", "stdin", "umask"});
   fields.require("argv", [&](JsonView list) {
     for (const JsonView word : list.items()) argv.push_back(read_word(word));
     if (argv.empty() || argv[0].empty()) throw Invalid("the command is empty; name a program");
   });
   cwd = fields.read("cwd", read_word);
+  umask = fields.integer("umask", 0, 0777);
   input = fields.read("stdin", [](JsonView value) { return value.bytes(); });
 }
 
@@ -52,10 +53,10 @@ ByName<std::string> read_environment(JsonView env) {
   return variables;
 }
 
-std::string without_member(JsonView object, std::string_view name) {
+std::string without_members(JsonView object, std::initializer_list<std::string_view> names) {
   std::string text = "{";
   for (const JsonView::Member& member : object.members()) {
-    if (!member.is(name))
+    if (std::ranges::none_of(names, [&](std::string_view name) { return member.is(name); }))
       append_all(text, text.size() > 1 ? "," : "", member.name.text(), ':', member.value.text());
   }
   return text + '}';

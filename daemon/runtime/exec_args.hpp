@@ -15,13 +15,13 @@ struct ExecArgs {
   Strings argv;
   std::optional<std::string> cwd;
   std::optional<std::string> input;
+  std::optional<int> umask;
 };
 
 /// `env` is an object of names and values, or, for names that are not UTF-8, a list of "NAME=value".
 /// Throws Invalid, and never quotes a value.
 ByName<std::string> read_environment(JsonView env);
 
-/// An object less one of its members.
-std::string without_member(JsonView object, std::string_view name);
+std::string without_members(JsonView object, std::initializer_list<std::string_view> names);
 
 }  // namespace poold

@@ -18,11 +18,6 @@ bool Intake::Need::fits(std::int64_t waiting_jobs, Bytes waiting_bytes) const {
   return waiting_jobs + jobs <= pool->rules.queue_size && waiting_bytes + bytes <= pool->rules.queue_bytes;
 }
 
-void Intake::configure() {
-  const auto is_durable = [](const auto& entry) { return entry.second.rules.durable; };
-  if (!std::ranges::all_of(engine_.settings->pools, is_durable)) reserve_ids(0);
-}
-
 bool Intake::accept(const Order& order, const Caller& caller, bool block, const Parents& parents,
                     std::vector<Receipt>& receipts, const Callback& retry) {
   engine_.shutdown.refuse_if_stopping();

@@ -23,7 +23,6 @@ class Intake : Pinned {
   explicit Intake(Engine& engine) : engine_(engine) {}
 
   void start_from(JobId next_id) { next_id_ = reserved_ = requested_ = next_id; }
-  void configure();
   [[nodiscard]] JobId next_id() const { return next_id_; }
 
   /// Accepts the whole order, adding a receipt for each job. Throws Error if it is refused. Returns false,

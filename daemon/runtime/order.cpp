@@ -28,7 +28,7 @@ Pool& choose_pool(Engine& engine, const Caller& caller, const HandlerSettings& h
   Pool& pool = engine.pools.require(wanted.value_or(handler.pool.value_or(std::string(default_pool))));
   if (handler.pool && pool.name != *handler.pool) {
     throw Invalid(cat("pool: the config puts the handler ", quote(handler.name), " in the pool ",
-                      quote(*handler.pool)));
+                      quote(*handler.pool), ", so its jobs cannot have another (as map -j would give them)"));
   }
   if (pool.rules.warm && handler.kind != HandlerKind::warm) {
     throw Invalid(
@@ -43,7 +43,7 @@ void check_ceilings(const PolicyOverrides& asked, const PolicyOverrides& allowed
   const auto check = [](std::string_view name, const auto& value, const auto& ceiling) {
     if (value && ceiling && *value > *ceiling) {
       throw Error(ErrorKind::forbidden,
-                  cat(name, ": only an admin may exceed the handler's own ", to_json(*ceiling)));
+                  cat(name, ": only an admin may exceed the handler's own ", name, " = ", to_json(*ceiling)));
     }
   };
   const auto span = [](std::optional<Duration> timeout) {
@@ -85,19 +85,20 @@ void Order::add(const Terms& terms, JsonView args, JsonView common) {
 }
 
 void Order::add_exec(Item& item, JsonView args, JsonView common) {
-  std::ignore = ExecArgs(args);
+  if (!args.is_object()) std::ignore = ExecArgs(args);
   if (common.text().data() != common_.text().data()) {
     common_members_ = common ? common.members() : std::vector<JsonView::Member>{};
     common_ = common;
   }
   const Fields shared(common_members_);
-  shared.allow_only({"cwd", "env"});
+  shared.allow_only({"cwd", "env", "umask"});
 
-  std::string& text = rewritten_args_.emplace_back(without_member(args, "env"));
-  if (!args["cwd"] && shared["cwd"]) {
-    text.insert(text.size() - 1, cat(R"(,"cwd":)", shared["cwd"].text()));
-    std::ignore = ExecArgs(JsonView(text));
+  std::string& text = rewritten_args_.emplace_back(without_members(args, {"env"}));
+  for (const std::string_view name : {"cwd", "umask"}) {
+    if (text.size() > 2 && shared[name] && !args[name])
+      text.insert(text.size() - 1, cat(",\"", name, "\":", shared[name].text()));
   }
+  std::ignore = ExecArgs(JsonView(text));
   item.args = text;
 
   const JsonView env = args["env"] ? args["env"] : shared["env"];

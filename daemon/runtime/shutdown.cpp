@@ -32,6 +32,7 @@ void Shutdown::signal() {
 
 void Shutdown::hurry(StopMode mode) {
   if (closing_) return;
+  for (const Callback& callback : std::exchange(at_beginning_, {})) callback();
   if (std::exchange(mode_, mode) != mode) {
     log::info("stopping in mode ", stop_mode_names[raw(mode)], ", with ",
               counted(engine_.scheduler.running(), "job"), " running");

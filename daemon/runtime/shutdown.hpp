@@ -29,6 +29,7 @@ class Shutdown : Pinned {
   /// After each turn.
   void check();
 
+  void when_begun(Callback callback) { at_beginning_.push_back(std::move(callback)); }
   /// Calls back once the store is closed, in the order of these calls.
   void when_closed(std::function<void(const Report&)> callback) { observers_.push_back(std::move(callback)); }
 
@@ -52,6 +53,7 @@ class Shutdown : Pinned {
   bool dismissed_ = false;
   bool closing_ = false;
   Report report_;
+  std::vector<Callback> at_beginning_;
   std::vector<std::function<void(const Report&)>> observers_;
   Timer timeout_;
   Timer last_chance_;

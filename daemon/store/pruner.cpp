@@ -114,7 +114,8 @@ WallTime Pruner::protected_since(const Candidate& group) {
   }
   std::ranges::sort(newest, std::greater<>());
   for (std::int64_t jobs = 0; const auto& [finished_at, count] : newest) {
-    if ((jobs += count) >= protected_commands) return finished_at;
+    jobs += count;
+    if (jobs >= protected_commands) return finished_at;
   }
   return WallTime::min();
 }

@@ -169,8 +169,8 @@ class SqliteStore final : public Store {
       in_doubt_ = true;
       try {
         database_.transaction([&] { count_failure(); });
-      } catch (
-          const DatabaseError&) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report
+      } catch (const DatabaseError&) {  // NOLINT(bugprone-empty-catch)
+        // The first failure is the one to report.
       }
       throw;
     }

@@ -137,8 +137,9 @@ class Reopener {
   };
 
   Row* row_of(JobId id) {
-    if (auto known = rows_.upper_bound(id); known != rows_.begin() && id < (--known)->second.header.end()) {
-      return &known->second;
+    if (const auto after = rows_.upper_bound(id);
+        after != rows_.begin() && id < std::prev(after)->second.header.end()) {
+      return &std::prev(after)->second;
     }
     const std::optional<OutcomeHeader> header = find_outcome(database_, id);
     if (!header) return nullptr;

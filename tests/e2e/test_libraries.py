@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -77,7 +77,7 @@ def test_the_python_client(site, rpc):
         assert client.run("echo", BIG) == BIG
         ids = client.submit_many("echo", range(2), batch="b", at=datetime.now())
         assert client.wait(batch="b")["succeeded"] == 2 and client.get(ids[1])["result"] == 1
-        delayed = client.submit("noop", delay="1h")
+        delayed = client.submit("noop", delay=timedelta(hours=1))
         assert (client.prioritize(3, delayed), client.cancel(delayed), client.retry([delayed])) == (1, 1, 1)
         with ThreadPoolExecutor(4) as threads:
             assert list(threads.map(lambda number: client.run("echo", number), range(40))) == list(range(40))
@@ -88,6 +88,7 @@ def test_the_python_client(site, rpc):
             (poold.JobFailed, lambda: client.run("sleep")),
             (poold.TooLarge, lambda: client.submit("noop", "x" * (17 << 20))),
             (ValueError, lambda: client.submit("noop", float("nan"))),
+            (TypeError, lambda: client.submit_many("noop", "abc")),
             (poold.NoDaemon, poold.Client("/nowhere", reconnect_timeout=0).status),
         ]:
             with pytest.raises(error):

@@ -74,7 +74,16 @@ def test_input_as_people_save_it_reads_as_a_clean_one(site, text):
     assert site.ctl("map", "-k", "--", "printf", "[%s]", input=text).out == "[a][b c]"
 
 
+@pytest.mark.parametrize(
+    "script", ['sh -c "echo {}"', "cd /; sudo bash -c 'echo $(cat {})'", "sh -c", "cat <<X\n{}\nX"]
+)
+def test_a_script_may_not_hand_a_line_on_as_code(site, script):
+    assert "a placeholder" in site.ctl("map", "--shell", script, input=b"x\n", status=2).err
+    assert site.ctl("map", "--shell", """sh -c 'echo "$1"' sh {}""", input=b"a;b\n").out == "a;b\n"
+
+
 def test_nul_separated_input_keeps_every_byte(site):
+    assert "carriage return" in site.ctl("map", "--", "echo", input=b"a\rb\r", status=2).err
     assert site.ctl("map", "-0k", "--", "printf", "[%s]", input=b"a\nb\r\0\xe9\0 \0").stdout == b"[a\nb\r][\xe9][ ]"
     assert "-0" in site.ctl("map", "--", "echo", input=b"a\0b\0", status=2).err
     assert "UTF-16" in site.ctl("map", "--", "echo", input="a\n".encode("utf-16"), status=2).err
@@ -128,10 +137,10 @@ def test_it_holds_back_when_the_queue_is_full(site):
 
 
 def test_a_handler_gets_json_lines_and_its_results_are_printed(site):
-    values = ["1.10", '{"big": 123456789012345678901234567890}', "null"]
+    values = ["1.10", '[1e400, "\\ud83d\\ude42"]', "9" * 400, '{"big": 123456789012345678901234567890}', "null"]
     assert site.ctl("map", "-k", "echo", input=lines(*values)).stdout == lines(*values)
     assert "line 3: not valid JSON" in site.ctl("map", "echo", input=lines(1, "", "1,2"), status=2).err
-    assert len(site.connect().jobs()) == 3
+    assert len(site.connect().jobs()) == len(values)
 
 
 def test_failures_are_named_and_can_be_retried(site):
@@ -239,7 +248,7 @@ def test_a_fault_in_a_job_file_names_its_line_and_submits_nothing(site, rpc, bad
 
 
 def test_a_command_gets_its_input(site):
-    data = bytes(range(256)) * 1000
+    data = bytes(range(128)) * (1 << 14)
     assert site.ctl("submit", "-w", "--stdin", "--", "cat", input=data).stdout == data
     assert site.ctl("submit", "-w", "--", "cat", input=data).stdout == b""
-    site.ctl("submit", "--stdin", "--", "cat", input=bytes(5 << 20), status=4)
+    site.ctl("submit", "--stdin", "--", "cat", input=data + b"x", status=4)

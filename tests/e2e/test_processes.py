@@ -34,6 +34,11 @@ def test_a_command_gets_the_callers_surroundings_and_only_those(site):
     )
 
 
+def test_a_command_gets_the_callers_umask(site, rpc):
+    assert site.ctl("submit", "-w", "--shell", "umask", umask=0o077).out == "0077\n"
+    assert site.ctl("map", "--shell", "umask # {}", input=b"x", umask=0o027).out == "0027\n"
+
+
 def test_the_environment_and_the_input_are_never_shown(site):
     secrets = {"env": {"TOKEN": "s3cret"}, "input": b"s3cret"}
     site.ctl("submit", "--stdin", "--retries=1", "--backoff=0", "--", "false", **secrets)
@@ -147,6 +152,12 @@ def test_a_thousand_waiting_submits_never_hang(site, rpc):
 
     site.run("sh", "-ec", f"for i in $(seq 1000); do {BIN}/poolctl submit --wait -- true; done")
     assert rpc.pool()["succeeded"] == 1000
+
+
+def test_a_job_has_its_cpu_time_and_peak_memory(site, rpc):
+    job = rpc.run("exec", {"argv": ["python3", "-c", "b'x' * (400 << 20)"]})
+    assert 400 << 20 < job["peak_memory"] < 450 << 20 and 0.01 < job["cpu_time"] < 60
+    assert "peak_memory" not in rpc.run("exec", {"argv": ["true"]}) and "at most" in site.ctl("show", 2).out
 
 
 def test_exit_statuses(site):

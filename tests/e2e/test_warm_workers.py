@@ -149,11 +149,20 @@ def test_a_reload_replaces_workers_one_by_one_and_drops_nothing(site, gate):
     assert {job["attempts"] for job in rpc.jobs()} == {1}
 
 
+def test_a_job_after_a_reload_of_idle_workers_meets_the_new_code(site):
+    rpc = site.start(config('scaling = "fixed"', workers=3))
+    until(lambda: rpc.pool("app")["idle"] == 3)
+    site.configure(config('scaling = "fixed"\nenv = { VERSION = "new" }', workers=3))
+    assert rpc("reload") == {}
+    rpc("submit_many", handler="do", args=[{"sleep": 0.01}] * 3)
+    assert [rpc.finished(job_id)["result"]["env"].get("VERSION") for job_id in (1, 2, 3)] == ["new"] * 3
+
+
 def test_a_reload_to_a_broken_worker_leaves_the_other_old_ones_serving(site):
     rpc = site.start(config('scaling = "fixed"', workers=2))
     until(lambda: rpc.pool("app")["idle"] == 2)
     site.configure(config('scaling = "fixed"', '["false"]', workers=2))
-    rpc("reload")
+    assert "exited with status 1 before it was ready" in site.ctl("reload", status=4).err
     until(lambda: site.log().count("exited with status 1") >= 3)
     assert rpc.run("do")["state"] == "succeeded"
 

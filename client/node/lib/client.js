@@ -48,8 +48,10 @@ class Client {
   submit = async (handler, args, options) => (await this.call('submit', { handler, ...options, args })).id;
 
   /** @type {(handler: string, args: Iterable<unknown>, options?: JobOptions) => Promise<number[]>} */
-  submitMany = async (handler, args, options) =>
-    (await this.call('submit_many', { handler, ...options, args: [...args] })).ids;
+  submitMany = async (handler, args, options) => {
+    if (typeof args === 'string') throw new TypeError("submitMany takes an array, with one job's args in each item");
+    return (await this.call('submit_many', { handler, ...options, args: [...args] })).ids;
+  };
 
   /** @type {(handler: string, args?: unknown, options?: JobOptions) => Promise<any>} */
   run = async (handler, args, options) => this.result(await this.submit(handler, args, options));
@@ -124,7 +126,7 @@ class Client {
   #connection(lane) {
     const known = this.#connections[lane];
     this.#hasConnected ||= known?.hasConnected ?? false;
-    return known?.isUsable ? known : (this.#connections[lane] = new Connection(this.#path));
+    return known?.isRetired === false ? known : (this.#connections[lane] = new Connection(this.#path));
   }
 }
 

@@ -11,7 +11,8 @@ const { PooldError } = require('./errors');
 
 /** One socket, on which any number of calls are open at once. */
 class Connection {
-  isUsable = true;
+  /** It takes no new calls. */
+  isRetired = false;
   hasConnected = false;
   /** @type {Map<number, Open>} */
   #open = new Map();
@@ -58,7 +59,7 @@ class Connection {
   }
 
   #flush() {
-    if (!this.hasConnected || !this.isUsable || this.#unsent === '') return;
+    if (!this.hasConnected || this.#socket.destroyed || this.#unsent === '') return;
     const batch = this.#batch;
     const lines = this.#unsent;
     const isSingle = lines.indexOf('\n') === lines.length - 1;
@@ -75,14 +76,16 @@ class Connection {
     if (message.id === null) this.#end(new PooldError(message.error.data.kind, message.error.message));
     if (open === undefined) return;
     this.#open.delete(message.id);
-    if (this.#open.size === 0) this.#socket.unref();
+    // A write to a daemon that has just left would cost the replies that are still unread.
+    if (message.error?.data.kind === 'stopping') this.isRetired = true;
+    if (this.#open.size === 0) this.isRetired ? this.#end() : this.#socket.unref();
     if (message.error) open.reject(new PooldError(message.error.data.kind, message.error.message));
     else open.resolve(message.result);
   }
 
   /** @param {NodeJS.ErrnoException} [cause] */
   #end(cause) {
-    this.isUsable = false;
+    this.isRetired = true;
     this.#socket.destroy();
     const unsent =
       cause?.code === 'EACCES'

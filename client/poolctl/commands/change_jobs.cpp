@@ -36,7 +36,8 @@ int prune(Cli& cli) {
   add_filter_options(cli);
   cli.param("--older-than", "DURATION", "Jobs that finished longer ago than this", as_duration);
   cli.parse();
-  return change(cli, "prune", "pruned", "finished");
+  return change(cli, "prune", "pruned",
+                JsonView(cli.params.text())["older_than"] ? "finished and that old" : "finished");
 }
 
 }  // namespace

@@ -53,7 +53,12 @@ int stop_wait(Cli& cli) {
 int reload(Cli& cli) {
   cli.parse();
   Link link = cli.connect();
-  if (!cli.printed_json(link.call("reload"))) print("reloaded\n");
+  const JsonView result = link.call("reload");
+  const bool is_printed = cli.printed_json(result);
+  if (result["problem"])
+    throw Failure(Exit::refused, "the config is reloaded, but " + result["problem"].string());
+  if (!is_printed)
+    print(result["replacing"] ? "reloaded; warm workers are still being replaced\n" : "reloaded\n");
   return 0;
 }
 

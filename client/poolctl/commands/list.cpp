@@ -28,7 +28,7 @@ void add_rows(Table& table, const std::vector<JsonView>& jobs) {
   }
 }
 
-int run(Cli& cli) {
+int run_list(Cli& cli) {
   bool all = false;
   add_filter_options(cli);
   cli.param("-n,--limit", "N", "At most N jobs (100)", as_count);
@@ -68,6 +68,6 @@ int run(Cli& cli) {
 
 constexpr Command list_command{
     "list", "List jobs", "[OPTIONS]",
-    "poolctl list\npoolctl list --state failed\npoolctl list --all --batch nightly --json", run};
+    "poolctl list\npoolctl list --state failed\npoolctl list --all --batch nightly --json", run_list};
 
 }  // namespace poold::ctl

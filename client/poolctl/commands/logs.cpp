@@ -14,7 +14,7 @@ void follow_all_attempts(Link& link, std::int64_t id, const Strings& streams) {
   }
 }
 
-int run(Cli& cli) {
+int run_logs(Cli& cli) {
   bool follow = false;
   Strings streams{"stdout", "stderr"};
   std::optional<std::int64_t> attempt;
@@ -65,6 +65,6 @@ int run(Cli& cli) {
 constexpr Command logs_command{
     "logs", "Print a job's output, stdout to stdout and stderr to stderr",
     "[OPTIONS] ID\n[OPTIONS] --batch NAME",
-    "poolctl logs -f 12\npoolctl logs 12 --attempt 1 --stream stderr\npoolctl logs --batch map-40", run};
+    "poolctl logs -f 12\npoolctl logs 12 --attempt 1 --stream stderr\npoolctl logs --batch map-40", run_logs};
 
 }  // namespace poold::ctl

@@ -22,7 +22,7 @@ int rehearse(LineReader& input, const std::optional<LineTemplate>& command, cons
   return 0;
 }
 
-int run(Cli& cli) {
+int run_map(Cli& cli) {
   MapPlan plan;
   bool nul_separated = false;
   bool dry_run = false;
@@ -59,7 +59,14 @@ int run(Cli& cli) {
   plan.json = cli.json;
   plan.batch.add_given("batch", options["batch"]).add_given("max_failures", options["max_failures"]);
   plan.jobs = JsonObject(cli.params).add("handler", handler);
-  plan.args_of = JsonView::checked;
+  plan.args_of = [](std::string_view line) {
+    try {
+      return JsonView::checked(line);
+    } catch (const Invalid& problem) {
+      throw Invalid(
+          cat(problem.what(), "\nA handler takes lines of JSON. To run a program, put -- before it."));
+    }
+  };
   if (command) {
     JsonObject surroundings;
     add_surroundings(surroundings, link);
@@ -81,6 +88,6 @@ constexpr Command map_command{
     "poolctl map --retries 3 --shell 'curl -fsS {} > {/}' < urls.txt\n"
     "poolctl map --keep-order resize < args.jsonl\n"
     "{} is the line, {.} less its extension, {/} its base name, {//} its folder, {/.} the bare name.",
-    run};
+    run_map};
 
 }  // namespace poold::ctl

@@ -32,7 +32,7 @@ std::string output_of(JsonView job) {
   return join(parts, ", ");
 }
 
-int run(Cli& cli) {
+int run_show(Cli& cli) {
   cli.parse(1, 1);
   const std::int64_t id = parse_id(cli.words.front());
   Link link = cli.connect();
@@ -56,6 +56,8 @@ int run(Cli& cli) {
   print_field("run time", run_time(job));
   print_field("cpu time", duration_of(job["cpu_time"]));
   if (job["peak_memory"]) print_field("peak memory", format_size(job["peak_memory"].integer()));
+  if (job["peak_memory_below"])
+    print_field("peak memory", "at most " + format_size(job["peak_memory_below"].integer()));
   print_field("progress",
               trim(cat(job["progress"] ? cat(static_cast<int>(job["progress"].number() * 100), "% ") : "",
                        text_of(job["message"]))));
@@ -74,6 +76,6 @@ int run(Cli& cli) {
 }  // namespace
 
 constexpr Command show_command{"show", "Show one job, and why it waits or how it ended", "[OPTIONS] ID",
-                               "poolctl show 12\npoolctl show 12 --json | jq .result", run};
+                               "poolctl show 12\npoolctl show 12 --json | jq .result", run_show};
 
 }  // namespace poold::ctl

@@ -15,7 +15,7 @@ std::string notes_on(JsonView pool) {
   return join(notes, ", ");
 }
 
-int run(Cli& cli) {
+int run_status(Cli& cli) {
   cli.parse();
   Link link = cli.connect();
   const JsonView status = link.call("status");
@@ -44,7 +44,7 @@ int run(Cli& cli) {
     if (pool["problem"]) append_all(problems, name.string(), ": ", pool["problem"].string(), '\n');
   }
   print(cat("poold ", status["version"].string(), " is ", status["state"].string(), " (pid ",
-            status["pid"].text(), ")\n\n"));
+            status["pid"].text(), ", containment: ", status["containment"].string(), ")\n\n"));
   table.print();
   if (problems.empty()) return 0;
   print("\n");
@@ -56,6 +56,7 @@ int run(Cli& cli) {
 }  // namespace
 
 constexpr Command status_command{"status", "Show the daemon and its pools", "[OPTIONS]",
-                                 "poolctl status\npoolctl status --json | jq .pools.default.queued", run};
+                                 "poolctl status\npoolctl status --json | jq .pools.default.queued",
+                                 run_status};
 
 }  // namespace poold::ctl

@@ -6,6 +6,7 @@
 #include "client/poolctl/line_reader.hpp"
 #include "client/poolctl/progress.hpp"
 #include "client/poolctl/values.hpp"
+#include "common/base64.hpp"
 #include "proto/limits.hpp"
 
 namespace poold::ctl {
@@ -41,12 +42,14 @@ std::string handler_args(std::span<const std::string> words) {
   return args.text();
 }
 
+/// As JSON. Base64 lets the limit be the same for any bytes, and leaves room for the rest of the args.
 std::string read_input() {
-  const std::optional<std::string> input = read_all(STDIN_FILENO, limits::value);
+  constexpr std::size_t most = limits::value / 2;
+  const std::optional<std::string> input = read_all(STDIN_FILENO, most);
   if (!input) throw Invalid("cannot read the input: " + errno_text());
-  if (input->size() > limits::value)
-    throw Failure(Exit::refused, "the input is over the limit of 4 MiB; have the command read a file");
-  return *input;
+  if (input->size() > most)
+    throw Failure(Exit::refused, "the input is over the limit of 2 MiB; have the command read a file");
+  return JsonObject().add("base64", encode_base64(*input)).text();
 }
 
 int submit_file(Cli& cli, const std::string& path) {
@@ -147,7 +150,7 @@ int submit_one(Cli& cli, bool wait, bool with_input) {
   JsonObject command_args;
   if (cli.command) {
     command_args.add("argv", JsonView(argv_json(*cli.command)));
-    if (with_input) command_args.add("stdin", Binary{read_input()});
+    if (with_input) command_args.add("stdin", JsonView(read_input()));
   } else if (cli.words.size() > 1) {
     cli.params.add("args", JsonView(handler_args(std::span(cli.words).subspan(1))));
   }
@@ -167,7 +170,7 @@ int submit_one(Cli& cli, bool wait, bool with_input) {
   return 0;
 }
 
-int run(Cli& cli) {
+int run_submit(Cli& cli) {
   bool wait = false;
   bool block = false;
   bool with_input = false;
@@ -218,6 +221,6 @@ constexpr Command submit_command{
     "poolctl submit --wait --timeout 10m --retries 3 -- rsync -a src/ host:dst/\n"
     "poolctl submit --at 02:30 --shell 'pg_dump app | gzip > app.sql.gz'\n"
     "poolctl submit resize file=cat.png width:=200",
-    run};
+    run_submit};
 
 }  // namespace poold::ctl

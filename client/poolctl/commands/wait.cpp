@@ -5,7 +5,7 @@
 namespace poold::ctl {
 namespace {
 
-int run(Cli& cli) {
+int run_wait(Cli& cli) {
   cli.param("--batch", "NAME", "For this batch", as_text);
   cli.param("--pool", "NAME", "For your jobs in this pool", as_text);
   cli.param("--timeout", "DURATION", "Give up after this long, with status 124", as_duration);
@@ -33,6 +33,6 @@ int run(Cli& cli) {
 
 constexpr Command wait_command{
     "wait", "Wait for some jobs, or for all of yours; exit 1 unless all succeeded", "[OPTIONS] [ID...]",
-    "poolctl wait\npoolctl wait 4-9 12 --timeout 5m\npoolctl wait --batch nightly && echo done", run};
+    "poolctl wait\npoolctl wait 4-9 12 --timeout 5m\npoolctl wait --batch nightly && echo done", run_wait};
 
 }  // namespace poold::ctl

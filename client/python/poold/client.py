@@ -9,6 +9,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from typing import Any
 
 from . import errors
@@ -80,6 +81,8 @@ class Client:
 
     def submit_many(self, handler: str, args: Iterable[Any], **options: Any) -> list[int]:
         """One job for each item, all or none."""
+        if isinstance(args, (str, bytes, dict)):
+            raise TypeError("submit_many takes a list, with one job's args in each item")
         ids: list[int] = self.call("submit_many", handler=handler, args=list(args), **options)["ids"]
         return ids
 
@@ -116,8 +119,9 @@ class Client:
 
     def call(self, method: str, /, **params: Any) -> Json:
         """Any method of the protocol."""
-        if hasattr(params.get("at"), "astimezone"):
-            params["at"] = params["at"].astimezone().isoformat()
+        for name, value in params.items():
+            if name != "args" and isinstance(value, (datetime, timedelta)):
+                params[name] = value.total_seconds() if isinstance(value, timedelta) else value.astimezone().isoformat()
         line = encode({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode() + b"\n"
         if len(line) > _LINE_LIMIT:
             raise errors.TooLarge("the request is over the limit of 16 MiB; send less at once")
