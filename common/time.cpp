@@ -44,9 +44,13 @@ WallTime parse_time(std::string_view text) {
   }
   rest = strptime(rest, "%z", &fields);
   const year_month_day date = year{fields.tm_year + 1900} / (fields.tm_mon + 1) / fields.tm_mday;
-  if (rest == nullptr || *rest != '\0' || !date.ok() || date.year() > year{9000}) throw refuse();
-  return sys_days{date} + hours{fields.tm_hour} + minutes{fields.tm_min} +
-         seconds{fields.tm_sec - fields.tm_gmtoff} + fraction;
+  if (rest == nullptr || *rest != '\0' || !date.ok()) throw refuse();
+  const WallTime time = sys_days{date} + hours{fields.tm_hour} + minutes{fields.tm_min} +
+                        seconds{fields.tm_sec - fields.tm_gmtoff} + fraction;
+  // In UTC, so that whatever is accepted can be written and read back.
+  if (time < sys_days{year{1} / 1 / 1} || time >= sys_days{year{9000} / 1 / 1})
+    throw Invalid(cat(quote(text), " is not between the years 1 and 9000"));
+  return time;
 }
 
 }  // namespace poold

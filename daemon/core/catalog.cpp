@@ -25,12 +25,13 @@ Batch& Catalog::batch(Uid owner, const std::string& name) {
 
 Batch* Catalog::find_batch(Uid owner, const std::string& name) {
   const auto found = batches_.find({owner, name});
-  return found == batches_.end() ? nullptr : &found->second;
+  return found == batches_.end() || !found->second.is_used ? nullptr : &found->second;
 }
 
 Group& Catalog::group(const GroupKey& key, std::optional<GroupId> id) {
   Group*& known = groups_by_key_[key];
-  if (known != nullptr && !id) return *known;
+  const bool is_stored = id.has_value();
+  if (known != nullptr && !is_stored) return *known;
   if (!id) id = GroupId{raw(last_group_) + 1};
   last_group_ = std::max(last_group_, *id);
 
@@ -43,8 +44,19 @@ Group& Catalog::group(const GroupKey& key, std::optional<GroupId> id) {
     group.batch = &batch(key.owner, key.batch);
     group.batch->groups.push_back(&group);
   }
+  if (is_stored) group.mark_used();
   route(group);
   return group;
+}
+
+void Catalog::forget_if_unused(Group& group) {
+  if (group.is_used || group.requests > 0) return;
+  if (Batch* batch = group.batch) {
+    std::erase(batch->groups, &group);
+    if (!batch->is_used && batch->groups.empty()) batches_.erase({group.key.owner, group.key.batch});
+  }
+  groups_by_key_.erase(group.key);
+  groups_.erase(GroupId{group.id});
 }
 
 void Catalog::set_handlers(const ByName<HandlerRules>& handlers, std::uint32_t generation) {
@@ -76,6 +88,7 @@ bool Catalog::route(Group& group) {
   };
   if (group.pool != nullptr) share(-1);
   group.handler = handler;
+  if (handler != nullptr) group.defaults = handler->rules.policy;
   group.pool = &home;
   group.owner_pool_tally = &tally_of(group.key.owner, home);
   group.runnable = runnable;

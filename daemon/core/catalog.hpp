@@ -25,6 +25,10 @@ struct Batch {
   bool open = false;
   /// Cancelled, or past its failure limit: jobs that join it are cancelled.
   bool halted = false;
+  /// False while only requests that may yet be refused name it.
+  bool is_used = false;
+  /// Its reader is behind, and these wait outside the queue so that other jobs can pass.
+  std::vector<JobId> set_aside;
   std::vector<Group*> groups;
   /// None of its unfinished jobs has a lower id.
   JobId first_job = beyond_all_jobs;
@@ -47,12 +51,22 @@ struct Group {
   Tally tally;
   /// None once the handler has left the config.
   const Handler* handler = nullptr;
+  /// The handler's, as of when it was last in the config.
+  Policy defaults;
   /// Follows the handler when the config moves it, so it can differ from `key.pool`.
   Pool* pool = nullptr;
   Batch* batch = nullptr;
   Tally* owner_tally = nullptr;
   Tally* owner_pool_tally = nullptr;
   bool runnable = false;
+  /// Until it has had a job, only the requests that name it keep it.
+  bool is_used = false;
+  int requests = 0;
+
+  void mark_used() {
+    is_used = true;
+    if (batch != nullptr) batch->is_used = true;
+  }
 
   /// Applies a change to every tally that counts this group's jobs.
   template <class Change>
@@ -64,9 +78,7 @@ struct Group {
     if (batch != nullptr) change(batch->tally);
   }
 
-  [[nodiscard]] Policy policy(const JobOptions& options) const {
-    return (handler != nullptr ? handler->rules.policy : Policy{}).with(options.policy);
-  }
+  [[nodiscard]] Policy policy(const JobOptions& options) const { return defaults.with(options.policy); }
 };
 
 /// The named things that jobs belong to. Their addresses are stable.
@@ -85,6 +97,7 @@ class Catalog {
   Group& group(const GroupKey& key, std::optional<GroupId> id = {});
   Group& group(GroupId id) { return groups_.at(id); }
   std::map<GroupId, Group>& groups() { return groups_; }
+  void forget_if_unused(Group& group);
 
   Tally& tally_of(Uid owner) { return owner_tallies_[{owner, ""}]; }
   Tally& tally_of(Uid owner, const Pool& pool) { return owner_tallies_[{owner, pool.name}]; }

@@ -42,6 +42,8 @@ struct Job {
   State state : 4;
   /// Whether the scheduler has notes on it.
   bool noted : 1;
+  /// While it runs: its `on_interrupt` as that stood at the start, whatever a reload has done since.
+  bool fails_if_interrupted : 1;
 };
 
 /// What has happened to an unfinished job and must outlast a restart. Most jobs never have any.

@@ -31,6 +31,8 @@ struct Pool {
   int successors_owed = 0;
   /// Workers in a row that could not start, and when to try the next.
   int start_failures = 0;
+  /// The same since a job last ran, which also counts workers that die just after they are ready.
+  int setbacks = 0;
   MonoTime next_hire;
   MonoTime next_start;
   /// Since when a job has been waiting for a worker.

@@ -23,8 +23,11 @@
 
 namespace poold {
 
-/// How an attempt went.
-enum class Verdict : std::uint8_t { succeeded, failed, failed_for_good, interrupted, cancelled };
+/// How an attempt went. `unstarted` takes it back: its handler is known never to have seen it.
+enum class Verdict : std::uint8_t { succeeded, failed, failed_for_good, interrupted, cancelled, unstarted };
+
+/// Whether the runtime can start a job now.
+enum class Readiness : std::uint8_t { ready, pool_must_wait, batch_must_wait };
 
 /// Why a job that is `blocked` does not join the queue.
 struct Obstacle {
@@ -53,11 +56,11 @@ class Scheduler {
   /// How long a job waits for a new worker when fewer than `scale_threshold` wait.
   static constexpr Duration patience = std::chrono::milliseconds{100};
 
-  /// Asked before each start. After a "no", that pool waits for `poke`.
-  using IsLoaded = std::function<bool(JobId, const Job&)>;
+  /// Asked before each start. A pool that must wait does so until `poke`, and a batch until `take_back`.
+  using ReadinessOf = std::function<Readiness(JobId, const Job&)>;
 
-  explicit Scheduler(std::uint32_t seed, IsLoaded is_loaded)
-      : random_(seed), is_loaded_(std::move(is_loaded)) {}
+  Scheduler(std::uint32_t seed, ReadinessOf readiness_of)
+      : random_(seed), readiness_of_(std::move(readiness_of)) {}
 
   Catalog& catalog() { return catalog_; }
   Keys& keys() { return keys_; }
@@ -112,6 +115,7 @@ class Scheduler {
   /// The next thing to do. The scheduler counts it as done.
   std::optional<Action> next(Now now);
   void poke(Pool& pool);
+  void take_back(Batch& batch, Now now);
   void worker_ready(Worker& worker, Now now);
   /// It takes no more jobs.
   void worker_spent(Worker& worker);
@@ -160,6 +164,7 @@ class Scheduler {
   void wake_at(Pool& pool, MonoTime time);
   [[nodiscard]] bool may_start(const Pool& pool) const;
   std::optional<Action> decide(Pool& pool, Now now);
+  std::pair<JobId, Job*> head_of(Pool& pool);
   std::optional<Action> try_start(Pool& pool, Now now);
   bool wants_worker(Pool& pool, MonoTime now);
   void shed_workers(Pool& pool, MonoTime now);
@@ -179,7 +184,7 @@ class Scheduler {
   std::vector<Ended> ended_;
   std::minstd_rand random_;
 
-  IsLoaded is_loaded_;
+  ReadinessOf readiness_of_;
   std::deque<Pool*> attention_;
   /// Pools that only `max_running` holds back.
   std::vector<Pool*> crowded_out_;

@@ -25,6 +25,7 @@ void Scheduler::reserve(JobId id, const SpecRef& spec, std::uint32_t bytes,
     ++tally[State::storing];
     tally.waiting_bytes += bytes;
   });
+  group.mark_used();
   if (group.batch != nullptr) group.batch->first_job = std::min(group.batch->first_job, id);
 
   const JobOptions& options = spec->options;
@@ -95,9 +96,10 @@ State Scheduler::finish(JobId id, Worker& worker, Verdict verdict, Reason reason
   poke(*worker.pool);
 
   Job& job = *jobs_.find(id);
+  if (verdict != Verdict::unstarted) worker.pool->setbacks = 0;
   if (job.noted) {
     Marks& marks = notes(id, job).marks;
-    marks.crashes = 0;
+    if (verdict != Verdict::unstarted) marks.crashes = 0;
     if (marks.cancelling) verdict = Verdict::cancelled;
     release_suspects(id, now);
   }
@@ -112,7 +114,9 @@ State Scheduler::finish(JobId id, Worker& worker, Verdict verdict, Reason reason
   if (verdict == Verdict::failed && marks.failures < policy.retries) {
     marks.due = now.wall + backoff(policy, ++marks.failures);
     ++backing_off_;
-  } else if (verdict != Verdict::interrupted || policy.on_interrupt == OnInterrupt::fail) {
+  } else if (verdict == Verdict::unstarted) {
+    --job.attempts;
+  } else if (verdict != Verdict::interrupted || job.fails_if_interrupted) {
     end(id, job, State::failed, reason, now);
     return State::failed;
   }
@@ -142,7 +146,8 @@ Marks Scheduler::marks_of(JobId id, const Job& job) const {
   const Notes* noted = find_notes(id, job);
   Marks marks = noted != nullptr ? noted->marks : Marks{};
   marks.attempts = job.attempts;
-  if (job.state == State::running) marks.running = job.spec->group->policy(job.spec->options).on_interrupt;
+  if (job.state == State::running)
+    marks.running = job.fails_if_interrupted ? OnInterrupt::fail : OnInterrupt::requeue;
   return marks;
 }
 

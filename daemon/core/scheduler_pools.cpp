@@ -20,6 +20,7 @@ void Scheduler::configure(const ByName<PoolRules>& pools, const ByName<HandlerRu
     apply_rules(pool, rules);
     if (rules.warm) pool.generation = generation_;
     pool.next_hire = pool.next_start = {};
+    pool.setbacks = 0;
   }
   reroute(now);
   poke_all();
@@ -81,6 +82,10 @@ void Scheduler::poke(Pool& pool) {
   if (!std::exchange(pool.needs_attention, true)) attention_.push_back(&pool);
 }
 
+void Scheduler::take_back(Batch& batch, Now now) {
+  for (const JobId id : std::exchange(batch.set_aside, {})) reconsider(id, now);
+}
+
 void Scheduler::poke_all() {
   for (auto& [name, pool] : catalog_.pools()) poke(pool);
 }
@@ -100,7 +105,8 @@ void Scheduler::worker_spent(Worker& worker) {
 void Scheduler::worker_gone(Worker& worker, bool failed, Now now) {
   Pool& pool = *worker.pool;
   if (failed) {
-    pool.next_hire = now.mono + std::min<Duration>(100ms * (1 << std::min(pool.start_failures++, 10)), 30s);
+    ++pool.start_failures;
+    pool.next_hire = now.mono + std::min<Duration>(100ms * (1 << std::min(pool.setbacks++, 10)), 30s);
     // The old workers stay until a new one has shown that it can start.
     if (pool.crew.outdated(pool.generation) != nullptr) pool.successors_owed = 1;
   }
@@ -196,6 +202,17 @@ std::optional<Action> Scheduler::decide(Pool& pool, Now now) {
   return std::nullopt;
 }
 
+/// Drops the stale entries before it. The pool must have a queued job.
+std::pair<JobId, Job*> Scheduler::head_of(Pool& pool) {
+  for (;; pool.queue.pop()) {
+    const auto [id, priority] = pool.queue.front();
+    Job* job = jobs_.find(id);
+    if (job != nullptr && job->state == State::queued && job->spec->group->pool == &pool &&
+        priority_of(id, *job) == priority)
+      return {id, job};
+  }
+}
+
 /// Leaves `starved_since` set if only the lack of a worker stands in the way.
 std::optional<Action> Scheduler::try_start(Pool& pool, Now now) {
   const std::optional<MonoTime> starved_since = std::exchange(pool.starved_since, std::nullopt);
@@ -213,21 +230,21 @@ std::optional<Action> Scheduler::try_start(Pool& pool, Now now) {
     return std::nullopt;
   }
 
-  ReadyQueue::Entry head = pool.queue.front();
-  Job* job = nullptr;
-  while ((job = jobs_.find(head.id)) == nullptr || job->state != State::queued ||
-         job->spec->group->pool != &pool || priority_of(head.id, *job) != head.priority) {
-    pool.queue.pop();
-    head = pool.queue.front();
+  auto [id, job] = head_of(pool);
+  Readiness readiness = readiness_of_(id, *job);
+  while (readiness == Readiness::batch_must_wait &&
+         pool.tally[State::queued] > job->spec->group->tally[State::queued]) {
+    set_state(*job, State::blocked);
+    job->spec->group->batch->set_aside.push_back(id);
+    std::tie(id, job) = head_of(pool);
+    readiness = readiness_of_(id, *job);
   }
+  if (readiness != Readiness::ready) return std::nullopt;
+
   Worker* worker = pool.crew.pick(pool.rules.warm ? job->spec->group->handler->since : 0);
   pool.starved_since = starved_since;
   if (worker == nullptr) {
     pool.starved_since = starved_since.value_or(now.mono);
-    return std::nullopt;
-  }
-  if (!is_loaded_(head.id, *job)) {
-    pool.starved_since.reset();
     return std::nullopt;
   }
 
@@ -235,13 +252,14 @@ std::optional<Action> Scheduler::try_start(Pool& pool, Now now) {
   pool.crew.occupy(*worker);
   ++running_;
   ++job->attempts;
+  job->fails_if_interrupted = job->spec->group->policy(job->spec->options).on_interrupt == OnInterrupt::fail;
   set_state(*job, State::running);
   if (const Duration interval = pool.rules.start_interval; interval > Duration::zero()) {
     // A timer's own lateness is made up for, so that the rate is reached. An idle spell earns no burst.
     const bool on_time = now.mono - pool.next_start < std::min<Duration>(interval, 1ms);
     pool.next_start = (on_time ? pool.next_start : now.mono) + interval;
   }
-  return Action{Action::Kind::start, worker, head.id, job};
+  return Action{Action::Kind::start, worker, id, job};
 }
 
 bool Scheduler::wants_worker(Pool& pool, MonoTime now) {

@@ -47,7 +47,7 @@ class WarmWorker final : public Runner {
   void start(Run& run) override {
     runs_.emplace(run.id, &run);
     if (stage_ != Stage::serving) {  // It began to fail while this start waited for its commit.
-      ended_for_a_job_ |= runs_.size() == 1;
+      run.is_unstarted = true;
       if (stage_ == Stage::over) lose_runs();
       return;
     }
@@ -273,8 +273,7 @@ class WarmWorker final : public Runner {
       problem_ = cat("its worker ", fault_, ready_at_ ? " before it took a job" : "",
                      stderr_tail_.empty() ? "" : "; stderr: ", trim(stderr_tail_));
     }
-    // A job that the worker never read is not to blame.
-    ended_for_a_job_ |= job_unread;
+    if (job_unread) sole_run()->is_unstarted = true;
     stage_ = Stage::over;
     engine_.dispatcher.spent(worker_);
     lose_runs();

@@ -248,6 +248,7 @@ void Connection::reply(const ReplyTo& to, std::string_view member, std::string_v
   turn_soon_.request();
   if (hung_up_) return;
   std::string& out = to.bundle ? to.bundle->text : outgoing_.text();
+  const std::size_t size_before = out.size();
   if (!to.id.empty()) {
     if (to.bundle) out += out.empty() ? '[' : ',';
     std::string substitute;
@@ -259,7 +260,12 @@ void Connection::reply(const ReplyTo& to, std::string_view member, std::string_v
     }
     append_all(out, R"({"jsonrpc":"2.0","id":)", to.id, ",\"", member, "\":", json, to.bundle ? "}" : "}\n");
   }
-  if (to.bundle && --to.bundle->awaited == 0 && !out.empty()) append_all(outgoing_.text(), out, "]\n");
+  if (!to.bundle) return;
+  bundled_replies_size_ += out.size() - size_before;
+  if (--to.bundle->awaited > 0 || out.empty()) return;
+  bundled_replies_size_ -= out.size();
+  append_all(outgoing_.text(), out, "]\n");
+  std::string().swap(out);
 }
 
 void Connection::notify(std::string_view method, const JsonObject& params) {
@@ -291,7 +297,8 @@ void Connection::evict(const Error& error) {
 }
 
 void Connection::count_memory() {
-  const std::size_t before = std::exchange(counted_memory_, incoming_.capacity() + outgoing_.pending());
+  const std::size_t before =
+      std::exchange(counted_memory_, incoming_.capacity() + outgoing_.pending() + bundled_replies_size_);
   server_.count_memory(before, counted_memory_);
 }
 

@@ -75,6 +75,7 @@ class Connection : public std::enable_shared_from_this<Connection>, Pinned {
   std::deque<std::string> bundled_;
   std::string bundled_line_;
   std::shared_ptr<Bundle> bundle_;
+  std::size_t bundled_replies_size_ = 0;
 
   std::unordered_map<const Call*, std::shared_ptr<Call>> calls_;
   std::vector<std::shared_ptr<Call>> retired_;

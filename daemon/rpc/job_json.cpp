@@ -6,6 +6,8 @@
 namespace poold {
 namespace {
 
+constexpr std::string_view reader_is_behind = "whoever reads the output of its batch is behind";
+
 std::optional<std::string_view> unless_empty(std::string_view text) {
   return text.empty() ? std::nullopt : std::optional(text);
 }
@@ -136,6 +138,8 @@ JsonObject job_json(const Ended& job, const Submission& submission, const Attemp
 std::string why_waiting(Engine& engine, JobId id, const Job& job) {
   const Scheduler& scheduler = engine.scheduler;
   const Group& group = *job.spec->group;
+  if (job.state == State::queued && engine.watchers.is_congested(id, group))
+    return std::string(reader_is_behind);
   if (job.state == State::queued) return why_queued(engine, *group.pool);
   if (const Run* run = engine.dispatcher.find(id); run != nullptr && run->stage == Run::Stage::committing) {
     return engine.disk.failure() ? engine.disk.failure()->what() : "";
@@ -148,7 +152,8 @@ std::string why_waiting(Engine& engine, JobId id, const Job& job) {
   }
   const std::optional<Obstacle> obstacle =
       job.state == State::blocked ? scheduler.obstacle_of(id, job) : std::nullopt;
-  return obstacle ? why_blocked(engine, group, *obstacle) : "";
+  if (obstacle) return why_blocked(engine, group, *obstacle);
+  return job.state == State::blocked ? std::string(reader_is_behind) : "";
 }
 
 }  // namespace poold

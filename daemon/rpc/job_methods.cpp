@@ -48,7 +48,9 @@ void with_chosen(Call& call, const Fields& params, bool finished, Use use) {
   require_one_selector(params);
   JobFilter filter = read_filter(call, params);
   filter.with_exec = !finished || call.caller.role == Role::owner;
-  const auto is_chosen = [&](const auto& entry) { return entry.second.name == filter.batch; };
+  const auto is_chosen = [&](const auto& entry) {
+    return entry.second.is_used && entry.second.name == filter.batch;
+  };
   if (filter.batch && (filter.owner || std::ranges::none_of(call.engine.catalog().batches(), is_chosen)))
     read_batch(call, params);
 
@@ -86,7 +88,7 @@ void cancel(Call& call, const Fields& params, const Host& /*host*/) {
   if (!params["batch"] || params["state"] || params["handler"]) return;
   // Its feeder may have more on the way.
   Batch* batch = call.engine.catalog().find_batch(call.caller.uid, params["batch"].string());
-  if (batch != nullptr && batch->open) batch->halted = true;
+  if (batch != nullptr && batch->open) call.engine.batches.set_halted(*batch, true);
 }
 
 void retry(Call& call, const Fields& params, const Host& /*host*/) {

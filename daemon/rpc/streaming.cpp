@@ -43,12 +43,15 @@ class OwnJob final : public Follower {
 
   void on_end(const Ended& job, const Attempt& outcome) override {
     if (std::exchange(ended_, true)) return;
-    if (submission_ && job.attempts <= 1)
-      return call_.answer_when_saved(job_json(job, *submission_, outcome).text());
-    engine_.when_all_saved([call = call_.shared_from_this(), id = id_](const Error* failure) {
-      if (failure != nullptr) return call->fail(*failure);
-      answer_with_job(*call, id);
-    });
+    // A job with a history is read back from the store.
+    std::string whole = submission_ && job.attempts <= 1 ? job_json(job, *submission_, outcome).text() : "";
+    engine_.journal(*job.spec->group)
+        .when_saved(
+            [call = call_.shared_from_this(), id = id_, whole = std::move(whole)](const Error* failure) {
+              if (failure != nullptr) return call->fail(*failure);
+              if (!whole.empty()) return call->answer(whole);
+              answer_with_job(*call, id);
+            });
   }
 
   void on_turn() override {

@@ -38,7 +38,9 @@ void add_notice(Engine& engine, const Pool& pool, JsonObject& result) {
 
 JsonView Submitter::learn(const Fields& params) {
   const JsonView args = split_off_args(params.members(), scratch_);
-  if (known_.terms && known_.text == scratch_ && known_.terms->settings == engine_.settings) return args;
+  if (known_.terms && !scratch_.empty() && known_.text == scratch_ &&
+      known_.terms->settings == engine_.settings)
+    return args;
 
   static const std::vector<std::string_view> names = term_names_and({"args", "wait", "block", "stream"});
   known_.terms.reset();
@@ -53,7 +55,6 @@ JsonView Submitter::learn(const Fields& params) {
 }
 
 bool Submitter::submit(const Message& message, ReplyTo& to) {
-  if (message.params.empty()) known_.terms.reset();
   const JsonView args = learn(Fields(message.params));
   const Terms& terms = *known_.terms;  // NOLINT(*-unchecked-optional-access): learn sets it or throws
   order_.clear();
@@ -160,7 +161,7 @@ bool Submitter::accept(bool block) {
   const std::shared_ptr<void> memory = std::move(failure_memory_);
   receipts_.clear();
   if (engine_.intake.accept(order_, connection_.caller(), block, parents ? parents->value() : none, receipts_,
-                            connection_.retry()))
+                            {connection_.retry(), connection_.weak_from_this()}))
     return true;
   waits_for_room_ = block;
   return false;

@@ -41,7 +41,6 @@ class Waiter : public Watcher {
   void check() {
     if (answered_ || !is_over()) return;
     answered_ = true;
-    timeout_.reset();
     call_.answer_when_saved(result().text());
   }
 
@@ -65,8 +64,10 @@ class Waiter : public Watcher {
   }
 
   void time_out() {
+    const std::optional<Error>& failure = call_.engine.disk.failure();
+    if (answered_ && !failure) return timeout_->after(report_interval);  // The answer only awaits its commit.
     answered_ = true;
-    const std::string why = hindrance();
+    const std::string why = failure ? failure->what() : hindrance();
     call_.fail({ErrorKind::timeout, cat("the time ran out with ", counted(unfinished(), "job"), " unfinished",
                                         why.empty() ? "" : ": ", why)});
   }
@@ -211,7 +212,7 @@ void open_batch(Call& call, const Fields& params, const Host& /*host*/) {
   JsonObject result;
   result.add("batch", batch.name);
   if (workers) result.add("pool", engine.pools.create(fresh_name, {.max_workers = *workers}, true).name);
-  batch.halted = false;
+  engine.batches.set_halted(batch, false);
   engine.batches.limit_failures(batch, max_failures);
   engine.batches.set_open(batch, true);
   call.connection()->keep(batch.name, make_batch_feed(call, batch, stream));
@@ -229,7 +230,7 @@ void batches(Call& call, const Fields& params, const Host& /*host*/) {
   std::vector<const Batch*> found;
   if (const Batch* one = read_batch(call, params)) found.push_back(one);
   for (const auto& [key, batch] : call.engine.catalog().batches()) {
-    if (!params["batch"] && !batch.groups.empty() &&
+    if (!params["batch"] && batch.is_used && !batch.groups.empty() &&
         (call.caller.is_admin() || batch.owner == call.caller.uid))
       found.push_back(&batch);
   }

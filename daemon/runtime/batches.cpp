@@ -15,6 +15,7 @@ void Batches::restore(const Setting& setting) {
   }
   batch->max_failures = stored["max_failures"].integer();
   batch->open = stored["open"].is_true();
+  batch->halted = stored["halted"].is_true();
 }
 
 std::string Batches::new_name(Uid owner) {
@@ -31,7 +32,12 @@ void Batches::limit_failures(Batch& batch, std::int64_t max_failures) {
   if (std::exchange(batch.max_failures, max_failures) != max_failures) save(batch);
 }
 
+void Batches::set_halted(Batch& batch, bool halted) {
+  if (std::exchange(batch.halted, halted) != halted) save(batch);
+}
+
 void Batches::set_open(Batch& batch, bool open) {
+  batch.is_used = true;
   if (std::exchange(batch.open, open) != open) save(batch);
   engine_.dispatcher.wake();
 }
@@ -41,8 +47,9 @@ void Batches::save(const Batch& batch) {
   stored.add("owner", batch.owner)
       .add("name", batch.name)
       .add("max_failures", batch.max_failures)
-      .add("open", batch.open);
-  const bool is_plain = batch.max_failures == 0 && !batch.open;
+      .add("open", batch.open)
+      .add("halted", batch.halted);
+  const bool is_plain = batch.max_failures == 0 && !batch.open && !batch.halted;
   engine_.disk.record().settings.push_back(
       {SettingKind::batch, cat(batch.owner, '/', batch.name), is_plain ? "" : stored.text()});
 }

@@ -21,9 +21,11 @@ class Batches : Pinned {
   /// A batch that is left open is one whose input was cut short.
   void set_open(Batch& batch, bool open);
 
- private:
+  void set_halted(Batch& batch, bool halted);
+  /// For a batch that the core has halted.
   void save(const Batch& batch);
 
+ private:
   Engine& engine_;
   std::int64_t last_number_ = 0;
 };

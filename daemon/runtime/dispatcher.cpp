@@ -16,6 +16,7 @@ Runner& runner_of(const Worker& worker) {
 /// A run that was told to stop has ended for that reason, whatever it went on to say.
 Verdict judge(Run& run) {
   Attempt& record = run.record;
+  if (run.is_unstarted && run.stop != StopCause::cancel) return Verdict::unstarted;
   switch (run.stop) {
     case StopCause::cancel:
       record.result.clear();
@@ -46,7 +47,7 @@ Dispatcher::Dispatcher(Engine& engine)
 void Dispatcher::pump() {
   departed_.clear();
   Scheduler& scheduler = engine_.scheduler;
-  now_ = read_clocks();
+  tick();
   const MonoTime slice_end = now_.mono + time_slice;
   pumping_ = true;
   bool more = false;
@@ -72,25 +73,34 @@ void Dispatcher::tick() {
     const MonoTime mono = mono_now();
     now_ = {mono, now_.wall + (mono - now_.mono)};
   } else {
-    now_ = read_clocks();
+    // The two clocks are not read at one instant, and jobs must not seem to have started out of order.
+    const WallTime before = std::exchange(now_, read_clocks()).wall;
+    if (before > now_.wall && before - now_.wall < std::chrono::milliseconds{100}) now_.wall = before;
   }
 }
 
-bool Dispatcher::can_start(JobId id, const Job& job) {
+Readiness Dispatcher::readiness_of(JobId id, const Job& job) {
   const Group& group = *job.spec->group;
   const bool reader_is_behind = group.batch != nullptr && engine_.watchers.is_congested(id, group);
   const bool lacks_descriptors = !engine_.descriptors.has_room_for_process() &&
                                  engine_.settings->handlers[group.handler->rules.index].starts_a_process();
   if (!reader_is_behind && !lacks_descriptors && !engine_.journal(group).is_backed_up())
-    return engine_.bodies.has(id, group);
-  if (stalled_.insert(group.pool).second) {
-    engine_.watchers.when_relieved([this, pool = group.pool] {
-      stalled_.erase(pool);
-      engine_.scheduler.poke(*pool);
-      wake();
-    });
-  }
-  return false;
+    return engine_.bodies.has(id, group) ? Readiness::ready : Readiness::pool_must_wait;
+  if (stalled_.empty()) engine_.watchers.when_relieved([this] { resume_stalled(); });
+  stalled_.emplace(group.pool, reader_is_behind ? group.batch : nullptr);
+  return reader_is_behind ? Readiness::batch_must_wait : Readiness::pool_must_wait;
+}
+
+void Dispatcher::resume_stalled() {
+  std::erase_if(stalled_, [this](const std::pair<Pool*, Batch*>& entry) {
+    const auto [pool, batch] = entry;
+    if (batch != nullptr && engine_.watchers.is_congested(JobId{}, *batch->groups.front())) return false;
+    if (batch != nullptr) engine_.scheduler.take_back(*batch, read_clocks());
+    engine_.scheduler.poke(*pool);
+    wake();
+    return true;
+  });
+  if (!stalled_.empty()) engine_.watchers.when_relieved([this] { resume_stalled(); });
 }
 
 void Dispatcher::perform(const Action& action) {
@@ -130,16 +140,14 @@ void Dispatcher::prepare(const Action& action) {
   run.record.number = job.attempts;
 
   // A start must be on disk first if the job may not run twice, or is suspected of killing the daemon.
-  const bool must_be_marked = policy.on_interrupt == OnInterrupt::fail ||
-                              (job.noted && engine_.scheduler.marks_of(run.id, job).crashes > 0);
+  const bool must_be_marked =
+      job.fails_if_interrupted || (job.noted && engine_.scheduler.marks_of(run.id, job).crashes > 0);
   if (run.group->key.durable && (must_be_marked || job.spec->follows_others())) {
     if (must_be_marked) engine_.recorder.record_marks(run.id);
     run.stage = Run::Stage::committing;
     by_id_[run.id] = &run;
-    engine_.disk.when_saved([this, &run, id = run.id, number = job.attempts](const Error* failure) {
-      const bool still_waits =
-          run.stage == Run::Stage::committing && run.id == id && run.record.number == number;
-      if (failure != nullptr || !still_waits) return;
+    engine_.disk.when_saved([this, &run, use = run.uses](const Error* failure) {
+      if (failure != nullptr || run.uses != use) return;
       tick();
       start(run);
     });
@@ -181,7 +189,14 @@ void Dispatcher::stop(Run& run, StopCause cause) {
     runner_of(*run.worker).stop(run);
   } else if (run.stage == Run::Stage::committing) {
     run.record.started_at = wall_now();
+    run.is_unstarted = true;
     finish(run);
+  }
+}
+
+void Dispatcher::take_back_unstarted() {
+  for (Run& run : runs_) {
+    if (run.stage == Run::Stage::committing) stop(run, StopCause::interrupt);
   }
 }
 
@@ -290,7 +305,10 @@ void Dispatcher::record(Run& run) {
   run.record.finished_at = now_.wall;
   const Verdict verdict = judge(run);
   const State state = engine_.scheduler.finish(run.id, *run.worker, verdict, run.record.reason, now_);
-  engine_.recorder.record_attempt(run.id, *run.group, state, run.record);
+  if (verdict != Verdict::unstarted || is_final(state))
+    return engine_.recorder.record_attempt(run.id, *run.group, state, run.record);
+  engine_.recorder.record_marks(run.id);
+  if (run.output) engine_.logs(run.group->key.durable).remove(run.id, run.record.number);
 }
 
 void Dispatcher::recycle(Run& run) {
@@ -301,6 +319,7 @@ void Dispatcher::recycle(Run& run) {
     engine_.watchers.relieve();
   }
   run.stage = Run::Stage::free;
+  ++run.uses;
   run.body.reset();
   run.output.reset();
   run.record.state = State::succeeded;
@@ -308,6 +327,7 @@ void Dispatcher::recycle(Run& run) {
   run.record.details.reset();
   if (!run.record.result.empty()) std::string().swap(run.record.result);
   run.may_retry = true;
+  run.is_unstarted = false;
   run.stop = StopCause::none;
   free_runs_.push_back(&run);
 }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <deque>
+#include <set>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "daemon/core/scheduler.hpp"
 #include "daemon/runtime/background.hpp"
@@ -30,11 +30,13 @@ class Dispatcher : Pinned {
   void pump();
 
   /// The core's question before each start.
-  bool can_start(JobId id, const Job& job);
+  Readiness readiness_of(JobId id, const Job& job);
 
   Run* find(JobId id);
   void stop(Run& run, StopCause cause);
   void interrupt_all(std::optional<Duration> longest_grace);
+  /// Puts back the jobs whose start waits for a commit.
+  void take_back_unstarted();
   /// Records as ended the runs whose handlers would not stop. The daemon must exit next.
   void abandon_all();
   /// The longest `kill_grace` of any run.
@@ -56,6 +58,7 @@ class Dispatcher : Pinned {
   [[nodiscard]] std::string problem_of(const Pool& pool) const;
 
  private:
+  void resume_stalled();
   void perform(const Action& action);
   void prepare(const Action& action);
   void start(Run& run);
@@ -72,7 +75,7 @@ class Dispatcher : Pinned {
   std::unordered_map<JobId, Run*> by_id_;
   std::vector<std::unique_ptr<Worker::Body>> departed_;
   std::unordered_map<const Pool*, std::string> problems_;
-  std::unordered_set<const Pool*> stalled_;
+  std::set<std::pair<Pool*, Batch*>> stalled_;
   Now now_;
   bool pumping_ = false;
   Soon pump_soon_;

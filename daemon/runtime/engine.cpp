@@ -27,7 +27,7 @@ Engine::Engine(Loop& event_loop, SettingsRef first_settings, Ledger& running,
       disk_logs(settings->state_dir + "/logs"),
       memory_logs(settings->state_dir + "/logs/not-durable"),
       scheduler(std::random_device{}(),
-                [this](JobId id, const Job& job) { return dispatcher.can_start(id, job); }),
+                [this](JobId id, const Job& job) { return dispatcher.readiness_of(id, job); }),
       disk(loop, std::move(disk_store), true, std::bind_front(&Engine::committed, this)),
       memory(loop, std::move(memory_store), false, std::bind_front(&Engine::committed, this)) {}
 
@@ -41,13 +41,16 @@ void Engine::start(bool paused) {
   }
   for (const Setting& setting : snapshot.settings) {
     if (setting.kind == SettingKind::pool) pools.restore(setting);
-    if (setting.kind == SettingKind::batch) batches.restore(setting);
     if (setting.kind == SettingKind::schedule) schedules.restore(setting);
   }
   intake.start_from(first_free_id(ledger, snapshot));
   pools.configure();
   if (paused) pools.pause(nullptr, std::nullopt);
   recover_jobs(*this, snapshot);
+  for (const Setting& setting :
+       snapshot.settings) {  // Afterwards, or a halted batch would cancel what it had let run.
+    if (setting.kind == SettingKind::batch) batches.restore(setting);
+  }
   reconfigure(settings);
 }
 

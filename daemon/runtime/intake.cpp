@@ -19,7 +19,7 @@ bool Intake::Need::fits(std::int64_t waiting_jobs, Bytes waiting_bytes) const {
 }
 
 bool Intake::accept(const Order& order, const Caller& caller, bool block, const Parents& parents,
-                    std::vector<Receipt>& receipts, const Callback& retry) {
+                    std::vector<Receipt>& receipts, const Retry& retry) {
   engine_.shutdown.refuse_if_stopping();
   if (order.items().empty()) return true;
   const Group& first_group = *order.items().front().terms->spec->group;
@@ -36,7 +36,7 @@ bool Intake::accept(const Order& order, const Caller& caller, bool block, const 
     }
   }
   if (Journal* undecided = measure(order)) {
-    undecided->when_tried([retry](const Error*) { retry(); });
+    undecided->when_tried([call = retry.call](const Error*) { call(); });
     return false;
   }
   if (!has_room(block, retry)) return false;
@@ -45,7 +45,7 @@ bool Intake::accept(const Order& order, const Caller& caller, bool block, const 
   if (!journal.is_durable() && !has_ids(std::ssize(order.items()))) bottleneck = &engine_.disk;
   if (bottleneck != nullptr) {
     if (const std::optional<Error>& failure = bottleneck->failure()) throw Error(*failure);
-    bottleneck->when_tried([retry](const Error*) { retry(); });
+    bottleneck->when_tried([call = retry.call](const Error*) { call(); });
     return false;
   }
 
@@ -86,7 +86,7 @@ Journal* Intake::measure(const Order& order) {
   return nullptr;
 }
 
-bool Intake::has_room(bool block, const Callback& retry) {
+bool Intake::has_room(bool block, const Retry& retry) {
   for (const Need& need : needs_) {
     const Pool& pool = *need.pool;
     if (need.fits(pool.tally.waiting(), pool.tally.waiting_bytes)) continue;
@@ -101,7 +101,7 @@ bool Intake::has_room(bool block, const Callback& retry) {
       throw Error(ErrorKind::queue_full, cat("the queue of pool ", quote(pool.name), " is full (", limits,
                                              "); submit with block to wait for room, or raise the limit"));
     }
-    blocked_.push_back({need, retry});
+    blocked_.push_back({need, retry.call, retry.sender});
     return false;
   }
   return true;
@@ -111,7 +111,8 @@ void Intake::wake_blocked() {
   if (blocked_.empty()) return;
   // Room is counted as promised to those who came first, so that a large order is not passed over for good.
   std::unordered_map<const Pool*, Need> promised;
-  blocked_.remove_if([&](const Blocked& waiter) {
+  blocked_.remove_if([](const Blocked& waiter) { return waiter.sender.expired(); });
+  const std::size_t woken = blocked_.remove_if([&](const Blocked& waiter) {
     const Pool& pool = *waiter.need.pool;
     Need& ahead = promised[&pool];
     const bool go =
@@ -122,9 +123,8 @@ void Intake::wake_blocked() {
     if (go) waiter.retry();
     return go;
   });
-  // One who was woken may have left, and then the room is the next one's.
-  const auto could_go = [](const Blocked& waiter) { return waiter.need.pool->tally.waiting() == 0; };
-  if (std::ranges::any_of(blocked_, could_go)) engine_.dispatcher.wake();
+  if (woken > 0 && !blocked_.empty())
+    engine_.dispatcher.wake();  // Room that they do not take is the next one's.
 }
 
 bool Intake::has_ids(std::int64_t count) {

@@ -20,6 +20,12 @@ class Intake : Pinned {
   /// What the store said of the finished jobs that an order is to follow.
   using Parents = std::unordered_map<JobId, Standing>;
 
+  /// How to have an order that must wait tried again, for as long as its sender is there.
+  struct Retry {
+    const Callback& call;
+    std::weak_ptr<const void> sender;
+  };
+
   explicit Intake(Engine& engine) : engine_(engine) {}
 
   void start_from(JobId next_id) { next_id_ = reserved_ = requested_ = next_id; }
@@ -28,7 +34,7 @@ class Intake : Pinned {
   /// Accepts the whole order, adding a receipt for each job. Throws Error if it is refused. Returns false,
   /// having done nothing, if it must wait: it then calls `retry`, once, when it is worth trying again.
   bool accept(const Order& order, const Caller& caller, bool block, const Parents& parents,
-              std::vector<Receipt>& receipts, const Callback& retry);
+              std::vector<Receipt>& receipts, const Retry& retry);
 
   /// The submission that the last job joined.
   [[nodiscard]] SubmissionRef last_submission() const { return last_.lock(); }
@@ -52,11 +58,12 @@ class Intake : Pinned {
   struct Blocked {
     Need need;
     Callback retry;
+    std::weak_ptr<const void> sender;
   };
 
   /// Fills `needs_`. Gives up, naming its journal, at a key whose holder may yet be refused.
   Journal* measure(const Order& order);
-  bool has_room(bool block, const Callback& retry);
+  bool has_room(bool block, const Retry& retry);
   bool has_ids(std::int64_t count);
   void reserve_ids(std::int64_t count);
   void check_parents(const Spec& spec, const Caller& caller, const Parents& parents);

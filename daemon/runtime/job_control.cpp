@@ -20,9 +20,10 @@ struct Retry : std::enable_shared_from_this<Retry> {
     }
     if (done == ids.size() || engine.shutdown.has_begun()) return then(count);
     constexpr std::size_t ids_per_slice = 2048;
-    const std::span<const JobId> slice =
-        std::span(ids).subspan(done, std::min(ids_per_slice, ids.size() - done));
-    done += slice.size();
+    std::vector<JobId> slice;
+    for (; done < ids.size() && slice.size() < ids_per_slice; ++done) {
+      if (!revived_early.contains(ids[done])) slice.push_back(ids[done]);
+    }
     journal->when_tried([self = shared_from_this(), slice,
                          memory = engine.recorder.remember_failures()](const Error* failure) {
       if (failure != nullptr) return self->then(*failure);
@@ -45,7 +46,8 @@ struct Retry : std::enable_shared_from_this<Retry> {
         --tally[job.was];
         if (job.was == State::failed && !job.claimed) --tally.unclaimed_failures;
       });
-      if (spec->group->batch != nullptr) spec->group->batch->halted = false;
+      if (done < ids.size() && job.id >= ids[done]) revived_early.insert(job.id);
+      if (spec->group->batch != nullptr) engine.batches.set_halted(*spec->group->batch, false);
       std::optional<JobId> failed_parent = job.failed_parent;
       for (const JobId parent : spec->options.after) {
         if (scheduler.jobs().find(parent) == nullptr && engine.recorder.failed_lately(parent))
@@ -66,6 +68,8 @@ struct Retry : std::enable_shared_from_this<Retry> {
   Selection allowed;
   Then<std::int64_t> then;
   Journal* journal = &engine.disk;
+  /// Dependents that came back with their parent, and must not again in their own turn.
+  std::unordered_set<JobId> revived_early;
   std::size_t done = 0;
   std::int64_t count = 0;
 };

@@ -56,7 +56,8 @@ void check_ceilings(const PolicyOverrides& asked, const PolicyOverrides& allowed
 }
 
 Terms::Terms(Engine& engine, const Caller& caller, const Fields& fields, bool force_durable)
-    : settings(engine.settings),
+    : catalog(engine.catalog()),
+      settings(engine.settings),
       handler(&find_handler(*settings, caller,
                             fields.require("handler", [](JsonView name) { return name.string(); }))) {
   const Pool& pool = choose_pool(engine, caller, *handler, fields);
@@ -72,6 +73,12 @@ Terms::Terms(Engine& engine, const Caller& caller, const Fields& fields, bool fo
   Group& group = engine.catalog().group(
       {handler->name, pool.name, batch, caller.uid, pool.rules.durable || force_durable});
   spec = std::make_shared<const Spec>(Spec{&group, std::move(options)});
+  ++group.requests;
+}
+
+Terms::~Terms() {
+  --spec->group->requests;
+  catalog.forget_if_unused(*spec->group);
 }
 
 void Order::add(const Terms& terms, JsonView args, JsonView common) {

@@ -4,6 +4,7 @@
 
 #include "daemon/core/catalog.hpp"
 #include "daemon/runtime/access.hpp"
+#include "daemon/runtime/loop.hpp"
 #include "proto/fields.hpp"
 
 namespace poold {
@@ -11,10 +12,13 @@ namespace poold {
 struct Engine;
 
 /// All of a request for a job but its args, checked against the config and the caller's rights.
-struct Terms {
+struct Terms : Pinned {
   /// Throws Error or Invalid.
   Terms(Engine& engine, const Caller& caller, const Fields& fields, bool force_durable = false);
 
+  ~Terms();
+
+  Catalog& catalog;
   SettingsRef settings;
   const HandlerSettings* handler = nullptr;
   SpecRef spec;

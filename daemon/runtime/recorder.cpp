@@ -64,6 +64,8 @@ void Recorder::record_outcome(const Ended& job, const Attempt& outcome) {
                           [&](const Watcher& watcher) { claimed |= watcher.claims_outcomes(); });
   claimed &= job.state == State::failed;
   if (job.state == State::failed && !claimed) group.count([](Tally& tally) { ++tally.unclaimed_failures; });
+  if (job.state == State::failed && group.batch != nullptr && group.batch->halted)
+    engine_.batches.save(*group.batch);
   if (job.state != State::succeeded) {
     if (const auto failures = late_failures_.lock()) failures->insert(job.id);
   }

@@ -27,11 +27,14 @@ struct Run {
   Attempt record;
   /// False for a failure that the handler says a retry will not mend.
   bool may_retry = true;
+  /// Its handler is known never to have seen it.
+  bool is_unstarted = false;
   StopCause stop = StopCause::none;
 
   /// committing -> running -> closing, of which the first and last are skipped where nothing must be synced.
   enum class Stage : std::uint8_t { free, committing, running, closing };
   Stage stage = Stage::free;
+  std::uint32_t uses = 0;
   Ledger::Entry* ledger = nullptr;
   std::unique_ptr<Output> output;
   std::unique_ptr<Timer> timeout_timer;

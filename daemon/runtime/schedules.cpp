@@ -87,7 +87,8 @@ void Schedules::fire(const std::string& name, const ScheduleSettings& schedule, 
     const Terms terms(engine_, daemon, Fields(members));
     Order order;
     order.add(terms, JsonView(schedule.args));
-    if (engine_.disk.failure() || !engine_.intake.accept(order, daemon, false, {}, receipts, [] {})) return;
+    if (engine_.disk.failure() || !engine_.intake.accept(order, daemon, false, {}, receipts, {[] {}, {}}))
+      return;
     engine_.journal(*terms.spec->group).when_tried([this, name, before = status](const Error* failure) {
       if (failure == nullptr || !statuses_.contains(name)) return;
       statuses_[name] = before;

@@ -48,6 +48,7 @@ void Shutdown::hurry(StopMode mode) {
 void Shutdown::check() {
   if (!mode_ || closing_) return;
   Scheduler& scheduler = engine_.scheduler;
+  if (engine_.disk.failure()) engine_.dispatcher.take_back_unstarted();
   if (mode_ == StopMode::wait && !scheduler.has_run_dry()) return;
   if (scheduler.running() > 0) return;
   if (!std::exchange(dismissed_, true)) {

@@ -158,6 +158,8 @@ void Pruner::remove(const OutcomeHeader& row) {
   }
   database_.run("DELETE FROM attempts WHERE job BETWEEN ? AND ?", row.first, last);
   database_.run("DELETE FROM outcomes WHERE first_id = ?", row.first);
+  if (row.state != State::succeeded)
+    database_.run("UPDATE dependencies SET broken = 1 WHERE parent BETWEEN ? AND ?", row.first, last);
 
   constexpr Bytes cost_of_a_row = 2 * kib;
   for (JobId id = row.first; id < row.end(); budget_ -= cost_of_a_row) {

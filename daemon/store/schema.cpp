@@ -33,7 +33,11 @@ constexpr auto migrations = std::to_array<std::string_view>({R"sql(
   CREATE INDEX submissions_by_environment ON submissions (environment) WHERE environment IS NOT NULL;
   CREATE TABLE environments (id INTEGER PRIMARY KEY, hash INTEGER NOT NULL, variables BLOB NOT NULL);
   CREATE INDEX environments_by_hash ON environments (hash);
-  CREATE TABLE dependencies (parent INTEGER, submission INTEGER, PRIMARY KEY (parent, submission)) WITHOUT ROWID;
+  CREATE TABLE dependencies (
+    parent INTEGER, submission INTEGER,
+    broken INTEGER NOT NULL DEFAULT 0,     -- the parent was pruned without having succeeded
+    PRIMARY KEY (parent, submission)
+  ) WITHOUT ROWID;
 
   -- Bit n of a block is job 64 * block + n.
   CREATE TABLE unfinished (block INTEGER PRIMARY KEY, bits INTEGER NOT NULL);

@@ -44,7 +44,7 @@ void write_submissions(Database& database, const Changes& changes, UnfinishedEdi
     database.run("INSERT INTO submissions VALUES (?, ?, ?, ?, ?, ?, ?)", row->first, row->count(), row->group,
                  row->submitted_at, environment, row->options, Blob{row->args});
     for (const JobId parent : row->spec->options.after) {
-      database.run("INSERT INTO dependencies VALUES (?, ?)", parent, row->first);
+      database.run("INSERT INTO dependencies VALUES (?, ?, 0)", parent, row->first);
     }
     unfinished.add(row->first, row->count());
     groups.add_unfinished(row->group, row->count());
@@ -153,9 +153,14 @@ class Reopener {
     return &row;
   }
 
-  std::optional<JobId> failed_parent(std::string_view options) {
-    for (const JobId parent : parents_in(options)) {
+  std::optional<JobId> failed_parent(const SubmissionHeader& submission) {
+    for (const JobId parent : parents_in(submission.options)) {
       Row* row = row_of(parent);
+      if (row == nullptr &&
+          database_.value("SELECT broken FROM dependencies WHERE parent = ? AND submission = ?", parent,
+                          submission.first) == 1) {
+        return parent;
+      }
       if (row != nullptr && row->header.state != State::succeeded && !row->record(parent).empty())
         return parent;
     }
@@ -168,7 +173,7 @@ class Reopener {
     if (!was_asked && outcome.reason != Reason::dependency) return false;
     if (!submission_ || id >= submission_->end()) submission_ = find_submission(database_, id);
     if (!submission_) return false;
-    const std::optional<JobId> doom = failed_parent(submission_->options);
+    const std::optional<JobId> doom = failed_parent(*submission_);
     if (doom && !was_asked) return false;
 
     if (outcome.started_at)

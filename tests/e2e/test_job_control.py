@@ -242,3 +242,40 @@ def test_two_waiters_get_the_same_answer(site, rpc, gate):
     assert not any(client.is_answered(number) for client, number in waits)
     gate.release(gate.started())
     assert [client.result(number) for client, number in waits] == [{"succeeded": 1, "failed": 1, "cancelled": 0}] * 2
+
+
+def test_a_batch_that_reached_its_failure_limit_stays_halted_across_a_crash(site, rpc):
+    rpc.run("sleep", batch="b", max_failures=1)
+    assert site.crash().run("noop", batch="b")["state"] == "cancelled"
+
+
+def test_a_job_whose_failed_dependency_is_pruned_cannot_run(rpc):
+    good, bad = rpc.run("noop")["id"], rpc.run("sleep")["id"]
+    child = rpc.run("echo", after=[good, bad])["id"]
+    rpc("prune", handler="sleep")
+    rpc("retry", ids=[child])
+    assert rpc.finished(child)["reason"] == "dependency"
+
+
+def test_one_retry_of_many_jobs_runs_a_dependent_once(rpc):
+    parent = rpc.submit("noop", delay="300ms")
+    rpc("submit_many", handler="noop", args=[0] * 20_000, delay="1h")
+    child = rpc.submit("sleep", after=[parent])
+    rpc("cancel", pool="default")
+    rpc.run("sleep", {"ms": 300})
+    count = rpc("retry", pool="default")["count"]
+    assert rpc.finished(child)["attempts"] == 1 and 20_000 < count <= 20_002
+
+
+def test_any_time_that_is_accepted_is_read_back(site, rpc):
+    for at in ("9000-12-31T23:30:00-01:00", "8999-12-31T23:30:00-01:00", "0001-01-01T00:00:00+01:00"):
+        assert rpc.refusal("submit", handler="noop", at=at).kind == "invalid_params"
+    rpc.submit("noop", at="8999-12-31T23:59:59Z")
+    assert site.restart().state(1) == "scheduled"
+
+
+def test_a_submit_takes_nothing_from_the_one_before_and_a_refused_one_leaves_no_batch(rpc):
+    rpc.submit("echo", delay="1h")
+    assert "handler" in rpc.refusal("submit", args=1).message
+    rpc.refusal("submit", handler="exec", args=1, batch="b")
+    assert rpc.refusal("wait", batch="b").kind == "unknown_job" and rpc("batches") == {"batches": []}

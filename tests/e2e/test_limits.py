@@ -157,3 +157,23 @@ def test_as_pid_one_it_leaves_no_zombies(site, gate):
     rpc.finished(rpc.shell("(setsid sleep 99 &); sleep 99 &"))
     until(lambda: b"Z" not in rpc.output(rpc.shell("ps -eo stat=")))
     assert b"sleep" not in rpc.output(rpc.shell("ps -eo comm="))
+
+
+def test_a_batch_whose_reader_has_stopped_lets_other_jobs_pass(site, rpc):
+    reader = site.connect()
+    reader("open_batch", batch="b", stream=True)
+    for _ in range(8):
+        rpc("submit_many", handler="echo", args=["x" * 10_000] * 100, batch="b")
+        assert rpc.run("noop")["state"] == "succeeded"
+    assert "is behind" in rpc("get", id=800)["waiting"]
+    while len(reader.notifications) < 800:
+        reader.receive()
+
+
+def test_replies_that_a_batch_request_holds_back_count_towards_the_cap(site, rpc):
+    rpc.run("echo", "x" * 2_000_000)
+    rpc.submit("noop", delay="1h")
+    gets = ['{"jsonrpc":"2.0","id":1,"method":"get","params":{"id":1}}'] * 14
+    greedy = site.connect()
+    greedy.write(f'[{",".join(gets)},{{"jsonrpc":"2.0","id":2,"method":"wait"}}]\n' * 8)
+    assert b"too_large" in greedy.line()

@@ -176,18 +176,18 @@ def test_blocked_submitters_all_make_progress_and_are_all_answered(site, gate):
 
 
 def test_a_blocked_submitter_that_leaves_submits_nothing(site):
-    rpc = site.start("[pools.default]\nqueue_size = 1")
-    rpc("pause")
-    rpc.submit("noop")
+    rpc = site.start("[pools.default]\nqueue_size = 2")
+    rpc("submit_many", handler="noop", args=[0] * 2, delay="1h")
     descriptors = len(os.listdir(f"/proc/{site.process.pid}/fd"))
-    leaver = site.connect()
-    leaver("status")
-    leaver.send("submit", handler="echo", block=True)
-    leaver.close()
+    for _ in range(5):
+        leaver = site.connect()
+        leaver("status")
+        leaver.send("submit", handler="echo", block=True)
+        leaver.close()
     until(lambda: len(os.listdir(f"/proc/{site.process.pid}/fd")) == descriptors)
     blocked = rpc.send("submit", handler="noop", block=True)
-    site.connect()("resume")
-    assert rpc.result(blocked)["id"] == 2
+    site.connect()("cancel", ids=[1])
+    assert rpc.result(blocked)["id"] == 3
     assert rpc.jobs(handler="echo") == []
 
 

@@ -191,3 +191,17 @@ def test_every_released_format_opens_whole(site, fixture: Path):
     rpc("resume")
     assert rpc.output(expected["queued_command"]) == b"kept input"
     assert rpc.finished(expected["blocked"])["state"] == "succeeded"
+
+
+@pytest.mark.parametrize("ending", ["stop", "crash"])
+def test_a_reload_does_not_make_a_running_job_safe_to_repeat(site, gate, ending):
+    command = gate.command
+    config = f'[handlers.h]\ncommand = {command}\non_interrupt = "fail"'
+    rpc = site.start(config)
+    rpc.submit("h")
+    gate.started()
+    site.configure(config.replace('"fail"', '"requeue"') if ending == "crash" else "")
+    rpc("reload")
+    site.kill() if ending == "crash" else site.stop("now")
+    job = site.start().finished(1)
+    assert (job["reason"], job["attempts"]) == ("interrupted", 1)

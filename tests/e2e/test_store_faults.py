@@ -163,3 +163,23 @@ def test_prune_chooses_by_state_and_age_and_leaves_unfinished_jobs(site, rpc):
     assert rpc.refusal("get", id=1).kind == "unknown_job"
     rpc = site.crash()
     assert [(job["id"], job["args"]) for job in rpc.jobs()] == [(2, "bad"), (3, {"ms": 600_000})]
+
+
+def test_a_failing_store_holds_up_no_timeout_no_stop_and_no_pool_in_memory(site, gate):
+    disk = FaultyDisk(site.folder)
+    rpc = site.start(
+        "[pools.default]\nmax_workers = 1\n[pools.quick]\ndurable = false", program=TEST_DAEMON, env=disk.env
+    )
+    rpc("submit_many", handler="exec", args=[gate.args] * 2)
+    rpc.run("noop", pool="quick")
+    waiter = rpc.send("wait", ids=[gate.started()], timeout="500ms")
+    rpc("list")
+    disk.fail(0, FOREVER)
+    gate.release(1)
+    with pytest.raises(RpcError, match="timeout"):
+        rpc.result(waiter)
+    assert rpc.run("noop", pool="quick")["state"] == "succeeded"
+    assert rpc.refusal("stop").kind == "store_failed" and site.exit_status() == 1
+    disk.heal()
+    site.start()
+    assert gate.started() == 2

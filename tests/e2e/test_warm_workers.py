@@ -1,5 +1,6 @@
 """Warm pools, against a worker that speaks the protocol by hand."""
 
+import json
 import random
 
 import pytest
@@ -239,3 +240,17 @@ def test_handlers_and_pools_run_as_their_user(site):
     result = rpc.run("do")["result"]
     assert (result["uid"], result["env"]["USER"]) == (65534, "nobody")
     assert rpc.output(rpc.submit("who")) == b"65534\n"
+
+
+def test_a_worker_that_dies_just_after_it_is_ready_costs_no_job_an_attempt(site):
+    script = f"""date +%s.%N >> {site.folder}/starts; echo '{{"ready":true}}' >&4; sleep 0.02; exit 1"""
+    rpc = site.start(config(worker=json.dumps(["sh", "-c", script])))
+    rpc.submit("do", on_interrupt="fail")
+    starts = site.folder / "starts"
+    until(lambda: starts.exists() and len(starts.read_text().split()) >= 4)
+    times = [float(word) for word in starts.read_text().split()]
+    assert times[3] - times[2] >= 0.4
+    site.configure(config())
+    rpc("reload")
+    job = rpc.finished(1)
+    assert (job["state"], job["attempts"]) == ("succeeded", 1)

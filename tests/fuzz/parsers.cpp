@@ -86,7 +86,11 @@ void placeholders(std::string_view text) {
 
 void time(std::string_view text) {
   const WallTime parsed = parse_time(text);
-  if (parsed > WallTime{}) must(parse_time(format_time(parsed)) == parsed);
+  try {
+    must(parse_time(format_time(parsed)) == parsed);
+  } catch (const Invalid&) {
+    must(false);
+  }
 }
 
 void cron(std::string_view text) {

@@ -14,7 +14,7 @@ const Strings pool_names{"a", "b"};
 class Trial {
  public:
   explicit Trial(std::uint32_t seed)
-      : random_(seed), scheduler_(seed, [](JobId, const Job&) { return true; }) {
+      : random_(seed), scheduler_(seed, [](JobId, const Job&) { return Readiness::ready; }) {
     max_running_ = seed % 3 == 0 ? 3 : 0;
     const PoolRules plain{.max_workers = 2, .idle_timeout = 50ms};
     const PoolRules eager{.min_workers = 1,
