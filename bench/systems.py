@@ -100,7 +100,6 @@ class Server:
         return self._status_sum(f"/proc/{self.process.pid}", "status", "Threads")
 
     def __enter__(self) -> Self:
-        os.sync()  # So that no run pays for the one before it.
         self.start()
         return self
 
@@ -109,8 +108,11 @@ class Server:
             helper.terminate()
             helper.communicate()
         self.stop()
+        size = sum(path.stat().st_size for path in self.folder.rglob("*"))
         shutil.rmtree(self.folder)
         shutil.rmtree(self._socket_folder)
+        os.sync()
+        time.sleep(size / 400e6)  # A disk goes on discarding blocks, and the next run must not pay for that.
 
     def stop(self) -> None:
         self.kill()

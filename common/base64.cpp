@@ -18,32 +18,38 @@ constexpr auto values = [] {
 }  // namespace
 
 std::string encode_base64(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4, '=');
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  const auto byte = [&](std::size_t at) { return at < bytes.size() ? unsigned{static_cast<unsigned char>(bytes[at])} : 0U; };
   char* out = text.data();
-  unsigned bits = 0;
-  unsigned held = 0;
-  for (const char byte : bytes) {
-    bits = bits << 8U | static_cast<unsigned char>(byte);
-    for (held += 8; held >= 6; held -= 6) *out++ = alphabet[bits >> (held - 6) & 63U];
+  for (std::size_t at = 0; at < bytes.size(); at += 3, out += 4) {
+    const unsigned bits = byte(at) << 16U | byte(at + 1) << 8U | byte(at + 2);
+    out[0] = alphabet[bits >> 18U];
+    out[1] = alphabet[bits >> 12U & 63U];
+    out[2] = alphabet[bits >> 6U & 63U];
+    out[3] = alphabet[bits & 63U];
   }
-  if (held > 0) *out = alphabet[bits << (6 - held) & 63U];
-  return text;
+  const std::size_t padding = (3 - bytes.size() % 3) % 3;
+  return std::move(text.replace(text.size() - padding, padding, padding, '='));
 }
 
 std::string decode_base64(std::string_view text) {
   while (text.ends_with('=')) text.remove_suffix(1);
-  if (text.size() % 4 == 1) throw Invalid("its base64 is cut short");
-  std::string bytes(text.size() * 3 / 4, '\0');
+  std::string bytes((text.size() + 3) / 4 * 3, '\0');
+  unsigned seen = 0;
+  const auto value = [&](std::size_t at) {
+    const unsigned found = at < text.size() ? values[static_cast<unsigned char>(text[at])] : 0U;
+    seen |= found;
+    return found;
+  };
   char* out = bytes.data();
-  unsigned bits = 0;
-  unsigned held = 0;
-  for (const char letter : text) {
-    const std::uint8_t value = values[static_cast<unsigned char>(letter)];
-    if (value == foreign) throw Invalid(cat(quote({&letter, 1}), " is not a base64 character"));
-    bits = bits << 6U | value;
-    held += 6;
-    if (held >= 8) *out++ = static_cast<char>(bits >> (held -= 8));
+  for (std::size_t at = 0; at < text.size(); at += 4, out += 3) {
+    const unsigned bits = value(at) << 18U | value(at + 1) << 12U | value(at + 2) << 6U | value(at + 3);
+    out[0] = static_cast<char>(bits >> 16U);
+    out[1] = static_cast<char>(bits >> 8U);
+    out[2] = static_cast<char>(bits);
   }
+  if (seen == foreign || text.size() % 4 == 1) throw Invalid("it is not base64");
+  bytes.resize(text.size() * 3 / 4);
   return bytes;
 }
 

@@ -21,9 +21,11 @@ void write_json(std::string& out, Binary value) {
   if (is_utf8(value.bytes)) {
     write_json(out, value.bytes);
   } else {
-    append_all(out, R"({"base64":")", encode_base64(value.bytes), "\"}");
+    write_json(out, Base64{value.bytes});
   }
 }
+
+void write_json(std::string& out, Base64 value) { append_all(out, R"({"base64":")", encode_base64(value.bytes), "\"}"); }
 
 void write_json(std::string& out, JsonView value) {
   out += value.text().empty() ? "null" : value.text();

@@ -17,11 +17,16 @@ struct Binary {
   std::string_view bytes;
 };
 
+struct Base64 {
+  std::string_view bytes;
+};
+
 class JsonObject;
 
 /// Text for people. Bytes that are not UTF-8 become U+FFFD.
 void write_json(std::string& out, std::string_view text);
 void write_json(std::string& out, Binary value);
+void write_json(std::string& out, Base64 value);
 void write_json(std::string& out, JsonView value);
 void write_json(std::string& out, double number);
 void write_json(std::string& out, WallTime time);

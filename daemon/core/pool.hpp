@@ -18,6 +18,7 @@ struct Pool {
   /// False for a pool that only stored jobs still name.
   bool exists = false;
   bool paused = false;
+  int holds = 0;
   /// Where an elastic pool's limit stands now.
   std::optional<int> elastic_limit;
 

@@ -74,6 +74,8 @@ class Scheduler {
   void set_rules(Pool& pool, const PoolRules& rules, Now now);
   void set_elastic_limit(Pool& pool, std::optional<int> limit);
   void set_paused(Pool& pool, bool paused);
+  /// For as long as any hold is on, the pool starts nothing.
+  void change_holds(Pool& pool, int change);
   void set_mode(Mode mode);
   /// Holds back durable pools while their outcomes cannot be stored.
   void set_store_failing(bool failing);
@@ -106,6 +108,8 @@ class Scheduler {
   std::vector<Ended>& ended() { return ended_; }
 
   [[nodiscard]] Marks marks_of(JobId id, const Job& job) const;
+  /// For a job that follows others: all their outcomes came before this.
+  [[nodiscard]] MonoTime queued_at(JobId id) const { return notes_.at(id).queued_at; }
   [[nodiscard]] Priority priority_of(JobId id, const Job& job) const;
   [[nodiscard]] std::optional<WallTime> due_of(JobId id, const Job& job) const;
   [[nodiscard]] std::optional<Obstacle> obstacle_of(JobId id, const Job& job) const;
@@ -139,6 +143,7 @@ class Scheduler {
     std::set<JobId> parents;
     std::optional<JobId> failed_parent;
     std::optional<SerialLine::iterator> serial_place;
+    MonoTime queued_at;
   };
   using Due = std::pair<WallTime, JobId>;
 

@@ -217,6 +217,7 @@ void Scheduler::place(JobId id, Job& job, Now now) {
     return;
   }
   if (job.noted && notes(id, job).marks.crashes >= suspect_crashes) suspect_on_trial_ = id;
+  if (job.spec->follows_others()) notes(id, job).queued_at = now.mono;
   set_state(job, State::queued);
   Pool& pool = *job.spec->group->pool;
   pool.queue.push({id, priority_of(id, job)});

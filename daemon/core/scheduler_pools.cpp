@@ -64,6 +64,11 @@ void Scheduler::set_paused(Pool& pool, bool paused) {
   poke(pool);
 }
 
+void Scheduler::change_holds(Pool& pool, int change) {
+  pool.holds += change;
+  poke(pool);
+}
+
 void Scheduler::set_mode(Mode mode) {
   mode_ = mode;
   poke_all();
@@ -220,7 +225,7 @@ std::optional<Action> Scheduler::try_start(Pool& pool, Now now) {
     pool.queue.clear();
     return std::nullopt;
   }
-  if (!may_start(pool) || pool.crew.load() >= pool.job_limit()) return std::nullopt;
+  if (!may_start(pool) || pool.holds > 0 || pool.crew.load() >= pool.job_limit()) return std::nullopt;
   if (at_max_running()) {
     if (std::ranges::find(crowded_out_, &pool) == crowded_out_.end()) crowded_out_.push_back(&pool);
     return std::nullopt;

@@ -19,10 +19,11 @@ class Follower : public Watcher {
         stream_(stream) {}
 
   void on_output(JobId id, Stream stream, std::string_view bytes) override {
-    if (stream_)
-      connection_.notify(
-          "output",
-          JsonObject().add("id", id).add("stream", stream_names[raw(stream)]).add("data", Binary{bytes}));
+    if (!stream_) return;
+    JsonObject params;
+    params.add("id", id).add("stream", stream_names[raw(stream)]);
+    // A flood of text is several times quicker to encode this way than to escape.
+    connection_.notify("output", bytes.size() < 4096 ? params.add("data", Binary{bytes}) : params.add("data", Base64{bytes}));
   }
 
   [[nodiscard]] bool is_congested() const override { return stream_ && connection_.is_congested(); }

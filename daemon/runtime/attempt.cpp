@@ -43,6 +43,16 @@ std::string_view take(std::string_view& packed, std::size_t size) {
   return taken;
 }
 
+std::string_view take_record(std::string_view& packed) {
+  std::string_view rest = packed;
+  std::size_t size = 0;
+  for (unsigned shift = 0; const char byte : take(rest, size_bytes)) {
+    size |= std::size_t{static_cast<unsigned char>(byte)} << shift;
+    shift += 8;
+  }
+  return take(packed, size_bytes + size);
+}
+
 std::int64_t take_number(std::string_view& packed) {
   std::uint64_t bits = 0;
   for (unsigned shift = 0;; shift += 7) {
@@ -105,18 +115,14 @@ void Attempt::pack(std::string& out) const {
   for (std::size_t i = 0; i < size_bytes; ++i) out[begin + i] = static_cast<char>(size >> (8 * i));
 }
 
-std::string_view Attempt::skip(std::string_view& packed) {
-  std::string_view rest = packed;
-  std::size_t size = 0;
-  for (unsigned shift = 0; const char byte : take(rest, size_bytes)) {
-    size |= std::size_t{static_cast<unsigned char>(byte)} << shift;
-    shift += 8;
-  }
-  return take(packed, size_bytes + size);
+std::vector<std::string_view> Attempt::split(std::string_view packed, std::int64_t count) {
+  std::vector<std::string_view> records;
+  while (std::ssize(records) < count) records.push_back(take_record(packed));
+  return records;
 }
 
 Attempt Attempt::unpack(std::string_view& packed) {
-  std::string_view record = skip(packed).substr(size_bytes);
+  std::string_view record = take_record(packed).substr(size_bytes);
   Attempt attempt;
   attempt.number = static_cast<std::uint32_t>(take_number(record));
   attempt.state = take_enum<State>(record, state_names.size());

@@ -62,8 +62,8 @@ struct Attempt {
   void pack(std::string& out) const;
   /// Takes one stored form off the front of `packed`. Throws if it is damaged.
   static Attempt unpack(std::string_view& packed);
-  /// The same, without decoding it.
-  static std::string_view skip(std::string_view& packed);
+  /// The stored forms of so many, one after another.
+  static std::vector<std::string_view> split(std::string_view packed, std::int64_t count);
 };
 
 }  // namespace poold

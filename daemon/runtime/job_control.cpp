@@ -74,9 +74,7 @@ struct Retry : std::enable_shared_from_this<Retry> {
   std::int64_t count = 0;
 };
 
-}  // namespace
-
-std::int64_t cancel_jobs(Engine& engine, std::span<const JobId> ids) {
+std::int64_t cancel_slice(Engine& engine, std::span<const JobId> ids) {
   const Now now = read_clocks();
   std::int64_t count = 0;
   // From the last, so that a job which was named is cancelled, not failed through its parent.
@@ -92,6 +90,39 @@ std::int64_t cancel_jobs(Engine& engine, std::span<const JobId> ids) {
   engine.recorder.record_ended(now.wall);
   engine.dispatcher.wake();
   return count;
+}
+
+struct Cancel : std::enable_shared_from_this<Cancel> {
+  Cancel(Engine& runtime, std::vector<JobId> wanted, Then<std::int64_t> answer) : engine(runtime), ids(std::move(wanted)), then(std::move(answer)) {
+    const Group* last = nullptr;
+    for (const JobId id : ids) {
+      const Job* job = engine.scheduler.jobs().find(id);
+      if (job != nullptr && std::exchange(last, job->spec->group) != job->spec->group) held.insert(last->pool);
+    }
+    for (Pool* pool : held) engine.scheduler.change_holds(*pool, +1);
+  }
+
+  void step() {
+    constexpr std::size_t ids_per_slice = 4096;
+    const std::size_t size = std::min(ids.size(), ids_per_slice);
+    count += cancel_slice(engine, std::span(ids).last(size));
+    ids.resize(ids.size() - size);
+    if (!ids.empty()) return engine.loop.post([self = shared_from_this()] { self->step(); });
+    for (Pool* pool : held) engine.scheduler.change_holds(*pool, -1);
+    then(count);
+  }
+
+  Engine& engine;
+  std::vector<JobId> ids;
+  Then<std::int64_t> then;
+  std::unordered_set<Pool*> held;
+  std::int64_t count = 0;
+};
+
+}  // namespace
+
+void cancel_jobs(Engine& engine, std::vector<JobId> ids, Then<std::int64_t> then) {
+  std::make_shared<Cancel>(engine, std::move(ids), std::move(then))->step();
 }
 
 std::int64_t prioritize_jobs(Engine& engine, std::span<const JobId> ids, Priority priority) {

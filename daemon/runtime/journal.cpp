@@ -120,6 +120,7 @@ void Journal::send(bool on_this_thread) {
   sent_ = std::exchange(open_, std::make_unique<Commit>());
   dirty_ = due_ = false;
   ++commit_number_;
+  sent_at_ = mono_now();
   if (on_this_thread) {
     const Receipt receipt = commit(sent_->changes);
     if (receipt.wants_tidying) run_on_thread([this] { store_->tidy(); });
@@ -161,6 +162,7 @@ void Journal::receive(const Receipt& receipt) {
     put_before(open_->saved, commit->saved);
   } else {
     usage_ = receipt.usage;
+    saved_until_ = sent_at_;
     settled = std::move(commit->changes);
     flush();
   }

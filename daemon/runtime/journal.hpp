@@ -49,6 +49,8 @@ class Journal : Pinned {
     enqueue(bind(std::move(task), std::move(then)), false);
   }
 
+  /// All that was recorded before this time is stored.
+  [[nodiscard]] MonoTime saved_until() const { return saved_until_; }
   /// Why the last commit failed, if it did.
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
   /// Whether so much waits to be written that no more should be made.
@@ -112,6 +114,8 @@ class Journal : Pinned {
   std::uint64_t commit_number_ = 0;
   bool dirty_ = false;
   MonoTime dirty_since_;
+  MonoTime sent_at_;
+  MonoTime saved_until_;
   /// The open commit goes as soon as the one before it is back.
   bool due_ = false;
   bool closed_ = false;

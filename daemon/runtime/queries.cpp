@@ -102,8 +102,12 @@ std::vector<JobId> JobFilter::unfinished(Engine& engine, JobId from, bool downwa
   limit = std::min(limit, static_cast<std::size_t>(existing));
 
   std::vector<JobId> ids;
+  ids.reserve(limit);
+  const Group* last = nullptr;
+  bool last_matches = false;
   const auto visit = [&](JobId id, const Job& job) {
-    if (ids.size() < limit && matches(job.state) && groups.contains(job.spec->group)) ids.push_back(id);
+    if (std::exchange(last, job.spec->group) != job.spec->group) last_matches = groups.contains(last);
+    if (ids.size() < limit && last_matches && matches(job.state)) ids.push_back(id);
     return ids.size() < limit;
   };
   if (downward) {

@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include "common/fd.hpp"
+#include "daemon/store/gathering_vfs.hpp"
 
 namespace poold {
 
@@ -47,7 +48,7 @@ void Query::bind(int index, Blob blob) {
 }
 
 Database::Database(const std::string& path) : path_(path) {
-  if (sqlite3_open_v2(path.c_str(), &handle_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr) !=
+  if (sqlite3_open_v2(path.c_str(), &handle_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, gathering_vfs()) !=
       SQLITE_OK) {
     const std::string reason = sqlite3_errmsg(handle_);
     sqlite3_close(handle_);

@@ -31,16 +31,19 @@ class OutcomeReader {
   std::optional<Attempt> outcome(JobId id) {
     const std::optional<OutcomeHeader>& found = header(id);
     if (!found) return std::nullopt;
-    if (records_.empty()) records_ = outcome_records(database_, found->first);
-    std::string_view rest = records_;
-    for (JobId before = found->first; before < id; ++before) Attempt::skip(rest);
-    return Attempt::unpack(rest);
+    if (records_.empty()) {
+      packed_ = outcome_records(database_, found->first);
+      records_ = Attempt::split(packed_, found->count);
+    }
+    std::string_view record = records_[static_cast<std::size_t>(id - found->first)];
+    return Attempt::unpack(record);
   }
 
  private:
   Database& database_;
   std::optional<OutcomeHeader> header_;
-  std::string records_;
+  std::string packed_;
+  std::vector<std::string_view> records_;
 };
 
 /// The lowest and the highest id that the selection can hold.

@@ -147,9 +147,7 @@ class Reopener {
     row.header = *header;
     if (header->state == State::succeeded) return &row;
     row.packed = outcome_records(database_, header->first);
-    for (std::string_view rest = row.packed; std::ssize(row.records) < header->count;) {
-      row.records.push_back(Attempt::skip(rest));
-    }
+    row.records = Attempt::split(row.packed, header->count);
     return &row;
   }
 

@@ -6,7 +6,6 @@
 #include "client/poolctl/line_reader.hpp"
 #include "client/poolctl/progress.hpp"
 #include "client/poolctl/values.hpp"
-#include "common/base64.hpp"
 #include "proto/limits.hpp"
 
 namespace poold::ctl {
@@ -49,7 +48,7 @@ std::string read_input() {
   if (!input) throw Invalid("cannot read the input: " + errno_text());
   if (input->size() > most)
     throw Failure(Exit::refused, "the input is over the limit of 2 MiB; have the command read a file");
-  return JsonObject().add("base64", encode_base64(*input)).text();
+  return to_json(Base64{*input});
 }
 
 int submit_file(Cli& cli, const std::string& path) {
