@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -96,6 +97,11 @@ def map_rate(jobs: int) -> float:
         figure = lines_rate(jobs, BIN / "poolctl", "--socket", poold.socket, "map", "-j2", "--", "/bin/true")
         expect(poold.client.call("batches")["batches"][0]["succeeded"], jobs, "poold's count of successes")
         return figure
+
+
+def bare_spawn_rate(jobs: int) -> float:
+    with ThreadPoolExecutor(2) as threads:
+        return 2000 / max(threads.map(lambda _: repeat(jobs // 2, "/bin/true", 1), range(2)))
 
 
 def with_spooler(measure: Callable[[dict[str, str]], float]) -> float:
@@ -276,6 +282,7 @@ ROWS = [
         {
             "xargs -P2": partial(lines_rate, 5000, "xargs", "-P2", "-n1", "/bin/true"),
             "task-spooler": partial(with_spooler, partial(spooler_rate, 900)),
+            "bare posix_spawn": partial(bare_spawn_rate, 5000),
             "GNU parallel": partial(lines_rate, 500, "parallel", "--will-cite", "-j2", "/bin/true"),
         },
         1.3,

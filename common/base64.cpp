@@ -19,7 +19,9 @@ constexpr auto values = [] {
 
 std::string encode_base64(std::string_view bytes) {
   std::string text((bytes.size() + 2) / 3 * 4, '\0');
-  const auto byte = [&](std::size_t at) { return at < bytes.size() ? unsigned{static_cast<unsigned char>(bytes[at])} : 0U; };
+  const auto byte = [&](std::size_t at) {
+    return at < bytes.size() ? unsigned{static_cast<unsigned char>(bytes[at])} : 0U;
+  };
   char* out = text.data();
   for (std::size_t at = 0; at < bytes.size(); at += 3, out += 4) {
     const unsigned bits = byte(at) << 16U | byte(at + 1) << 8U | byte(at + 2);

@@ -25,7 +25,9 @@ void write_json(std::string& out, Binary value) {
   }
 }
 
-void write_json(std::string& out, Base64 value) { append_all(out, R"({"base64":")", encode_base64(value.bytes), "\"}"); }
+void write_json(std::string& out, Base64 value) {
+  append_all(out, R"({"base64":")", encode_base64(value.bytes), "\"}");
+}
 
 void write_json(std::string& out, JsonView value) {
   out += value.text().empty() ? "null" : value.text();

@@ -13,7 +13,6 @@ OutputPipes::OutputPipes(Loop& loop, Watchers& watchers, Sink sink, std::functio
 }
 
 void OutputPipes::start() {
-  child_ends_ = {};
   for (const Stream stream : both_streams) await(stream);
 }
 

@@ -14,7 +14,8 @@ class OutputPipes : Pinned {
   OutputPipes(Loop& loop, Watchers& watchers, Sink sink, std::function<bool()> is_congested);
 
   [[nodiscard]] int child_end(Stream stream) const { return child_ends_[raw(stream)].get(); }
-  /// Once the child has its ends.
+  /// Once the child has its ends. The daemon keeps them open too, so that the child's exit wakes it once, by
+  /// its pidfd, rather than also for each pipe that closes.
   void start();
   /// Reads all that has been written so far, congested or not.
   void drain();

@@ -83,7 +83,9 @@ void with_chosen(Call& call, const Fields& params, bool finished, Use use) {
 
 void cancel(Call& call, const Fields& params, const Host& /*host*/) {
   with_chosen(call, params, false, [](Call& self, const std::vector<JobId>& ids) {
-    cancel_jobs(self.engine, ids, self.then<std::int64_t>([](Call& same, std::int64_t count) { same.answer_when_stored(count_of(count)); }));
+    cancel_jobs(self.engine, ids, self.then<std::int64_t>([](Call& same, std::int64_t count) {
+      same.answer_when_stored(count_of(count));
+    }));
   });
   if (!params["batch"] || params["state"] || params["handler"]) return;
   // Its feeder may have more on the way.

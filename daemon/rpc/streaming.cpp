@@ -23,7 +23,8 @@ class Follower : public Watcher {
     JsonObject params;
     params.add("id", id).add("stream", stream_names[raw(stream)]);
     // A flood of text is several times quicker to encode this way than to escape.
-    connection_.notify("output", bytes.size() < 4096 ? params.add("data", Binary{bytes}) : params.add("data", Base64{bytes}));
+    connection_.notify("output", bytes.size() < 4096 ? params.add("data", Binary{bytes})
+                                                     : params.add("data", Base64{bytes}));
   }
 
   [[nodiscard]] bool is_congested() const override { return stream_ && connection_.is_congested(); }

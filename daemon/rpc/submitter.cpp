@@ -67,7 +67,7 @@ bool Submitter::submit(const Message& message, ReplyTo& to) {
   if (known_.wait) {
     const std::shared_ptr<Call> call = connection_.open_call(std::move(to));
     Done stored = wait_for_own_job(*call, receipt, known_.stream);
-    when_settled(journal, [call, stored = std::move(stored)](const Error* failure) { stored(failure); });
+    journal.when_tried(settling(std::move(stored)));
   } else if (receipt.duplicate || group.pool->paused || group.pool->start_failures > 0) {
     JsonObject result;
     add_notice(engine_, *group.pool, result.add("id", receipt.id).add_given("duplicate", receipt.duplicate));
@@ -185,34 +185,33 @@ bool Submitter::knows_parents() {
 void Submitter::acknowledge(Journal& journal, ReplyTo& to, JobId id) {
   if (!acks_ || acks_->journal != &journal || acks_->commit != journal.commit_number()) {
     acks_ = std::make_shared<Acks>(Acks{&journal, journal.commit_number(), {}});
-    when_settled(journal, [this, acks = acks_](const Error* failure) {
+    journal.when_submitted(settling([this, acks = acks_](const Error* failure) {
       std::string text = failure != nullptr ? failure->json() : "";
       for (const auto& [reply_to, job] : std::exchange(acks->replies, {})) {
         if (failure == nullptr) append_all(text.assign(R"({"id":)"), job, '}');
         connection_.reply(reply_to, failure != nullptr ? "error" : "result", text);
       }
-    });
+    }));
   }
   acks_->replies.emplace_back(std::move(to), id);
 }
 
 void Submitter::reply_when_settled(Journal& journal, ReplyTo& to, std::string result) {
-  when_settled(journal, [this, to = std::move(to), result = std::move(result)](const Error* failure) {
+  journal.when_tried(settling([this, to = std::move(to), result = std::move(result)](const Error* failure) {
     connection_.reply(to, failure != nullptr ? "error" : "result",
                       failure != nullptr ? failure->json() : result);
-  });
+  }));
 }
 
-void Submitter::when_settled(Journal& journal, Done done) {
+Done Submitter::settling(Done done) {
   ++unsettled_;
-  journal.when_tried(
-      [this, alive = connection_.weak_from_this(), done = std::move(done)](const Error* failure) {
-        if (alive.expired()) return;
-        done(failure);
-        if (--unsettled_ > 0) return;
-        connection_.send();  // Before the jobs start, so that the client can go on meanwhile.
-        if (std::exchange(settling_awaited_, false)) connection_.retry()();
-      });
+  return [this, alive = connection_.weak_from_this(), done = std::move(done)](const Error* failure) {
+    if (alive.expired()) return;
+    done(failure);
+    if (--unsettled_ > 0) return;
+    connection_.send();  // Before the jobs start, so that the client can go on meanwhile.
+    if (std::exchange(settling_awaited_, false)) connection_.retry()();
+  };
 }
 
 bool Submitter::is_settled() {

@@ -44,7 +44,8 @@ class Submitter : Pinned {
   bool accept(bool block);
   bool knows_parents();
   void acknowledge(Journal& journal, ReplyTo& to, JobId id);
-  void when_settled(Journal& journal, Done done);
+  /// Counts a submit as unsettled until what this returns is called.
+  Done settling(Done done);
   void reply_when_settled(Journal& journal, ReplyTo& to, std::string result);
 
   Engine& engine_;

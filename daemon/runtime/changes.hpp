@@ -102,6 +102,11 @@ struct Changes {
   /// Roughly the memory that all this takes.
   Bytes bytes = 0;
 
+  [[nodiscard]] bool has_only_jobs() const {
+    return schedule_runs.empty() && marks.empty() && attempts.empty() && keys.empty() && settings.empty() &&
+           !next_id;
+  }
+
   /// Adds the lasting part of a failed commit, which came before all that is here.
   void prepend(Changes&& earlier);
 };

@@ -11,9 +11,9 @@ namespace poold {
 /// other, or the store. Whoever finds no room waits.
 class DescriptorBudget {
  public:
-  /// Two pipes, a pidfd and two log files. A warm worker has two more pipes.
-  static constexpr std::int64_t for_process = 5;
-  static constexpr std::int64_t for_warm_worker = 7;
+  /// Both ends of two pipes, a pidfd and two log files. A warm worker has one end of two more pipes.
+  static constexpr std::int64_t for_process = 7;
+  static constexpr std::int64_t for_warm_worker = 9;
 
   DescriptorBudget() {
     rlimit limit{};

@@ -142,7 +142,8 @@ void Dispatcher::prepare(const Action& action) {
   // A start must be on disk first if the job may not run twice, or is suspected of killing the daemon.
   const bool must_be_marked =
       job.fails_if_interrupted || (job.noted && engine_.scheduler.marks_of(run.id, job).crashes > 0);
-  const bool follows_unsaved = job.spec->follows_others() && engine_.scheduler.queued_at(run.id) >= engine_.disk.saved_until();
+  const bool follows_unsaved =
+      job.spec->follows_others() && engine_.scheduler.queued_at(run.id) >= engine_.disk.saved_until();
   if (run.group->key.durable && (must_be_marked || follows_unsaved)) {
     if (must_be_marked) engine_.recorder.record_marks(run.id);
     run.stage = Run::Stage::committing;
@@ -296,9 +297,9 @@ void Dispatcher::finish(Run& run) {
 }
 
 void Dispatcher::conclude(Run& run) {
+  wake();  // Ahead of the commit that the outcome may ask for, so that the next job's start can share it.
   record(run);
   recycle(run);
-  wake();
 }
 
 void Dispatcher::record(Run& run) {

@@ -93,11 +93,13 @@ std::int64_t cancel_slice(Engine& engine, std::span<const JobId> ids) {
 }
 
 struct Cancel : std::enable_shared_from_this<Cancel> {
-  Cancel(Engine& runtime, std::vector<JobId> wanted, Then<std::int64_t> answer) : engine(runtime), ids(std::move(wanted)), then(std::move(answer)) {
+  Cancel(Engine& runtime, std::vector<JobId> wanted, Then<std::int64_t> answer)
+      : engine(runtime), ids(std::move(wanted)), then(std::move(answer)) {
     const Group* last = nullptr;
     for (const JobId id : ids) {
       const Job* job = engine.scheduler.jobs().find(id);
-      if (job != nullptr && std::exchange(last, job->spec->group) != job->spec->group) held.insert(last->pool);
+      if (job != nullptr && std::exchange(last, job->spec->group) != job->spec->group)
+        held.insert(last->pool);
     }
     for (Pool* pool : held) engine.scheduler.change_holds(*pool, +1);
   }

@@ -59,6 +59,11 @@ void Journal::when_saved(Done done) {
   wait_for(&Commit::saved, std::move(done));
 }
 
+void Journal::when_submitted(Done done) {
+  ++submitters_;
+  when_tried(std::move(done));
+}
+
 void Journal::wait_for(std::vector<Done> Commit::* list, Done done) {
   if (closed_ && dirty_) {
     const Error error = failure_.value_or(closed_error());
@@ -103,6 +108,16 @@ bool Journal::is_quick_to_commit() const {
          open_->tasks.empty();
 }
 
+/// Outcomes are more than half the work of a small commit, and can linger on if nothing in it depends on
+/// them.
+bool Journal::may_leave_outcomes() const {
+  const Changes& changes = open_->changes;
+  const auto is_plain = [](const auto& submission) { return submission->options == "{}"; };
+  return submitters_ > 0 && open_->tried.size() == submitters_ && open_->saved.empty() &&
+         changes.has_only_jobs() && std::ranges::all_of(changes.submissions, is_plain) &&
+         mono_now() - dirty_since_ < linger_time;
+}
+
 void Journal::flush() {
   if (!due_ || sent_ || closed_) return;
   if (is_quick_to_commit()) {
@@ -117,10 +132,18 @@ void Journal::commit_due() {
 }
 
 void Journal::send(bool on_this_thread) {
+  const bool leaves_outcomes = on_this_thread && !open_->changes.outcomes.empty() && may_leave_outcomes();
   sent_ = std::exchange(open_, std::make_unique<Commit>());
-  dirty_ = due_ = false;
+  if (leaves_outcomes) {
+    open_->changes.outcomes.swap(sent_->changes.outcomes);
+    for (const OutcomeRow& row : open_->changes.outcomes) open_->changes.bytes += std::ssize(row.records);
+  } else {
+    sent_at_ = mono_now();
+  }
+  dirty_ = leaves_outcomes;
+  due_ = false;
+  submitters_ = 0;
   ++commit_number_;
-  sent_at_ = mono_now();
   if (on_this_thread) {
     const Receipt receipt = commit(sent_->changes);
     if (receipt.wants_tidying) run_on_thread([this] { store_->tidy(); });

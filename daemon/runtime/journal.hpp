@@ -35,6 +35,8 @@ class Journal : Pinned {
   void when_tried(Done done);
   /// The same, but it waits through failures until the store works again or is closed.
   void when_saved(Done done);
+  /// As `when_tried`, for one who has just recorded a submission and cares for nothing else.
+  void when_submitted(Done done);
   /// Starts a large commit now, rather than at the end of this turn of the loop.
   void flush();
 
@@ -99,6 +101,7 @@ class Journal : Pinned {
   void enqueue(Task task, bool after_commit);
   void run_on_thread(Callback work);
   [[nodiscard]] bool is_quick_to_commit() const;
+  [[nodiscard]] bool may_leave_outcomes() const;
   void commit_due();
   void send(bool on_this_thread);
   Receipt commit(const Changes& changes);
@@ -118,6 +121,8 @@ class Journal : Pinned {
   MonoTime saved_until_;
   /// The open commit goes as soon as the one before it is back.
   bool due_ = false;
+  /// Of those who wait for the open commit.
+  std::size_t submitters_ = 0;
   bool closed_ = false;
   std::optional<Error> failure_;
   Usage usage_;

@@ -25,7 +25,8 @@ struct Gatherer {
   static Gatherer& of(sqlite3_file* file) { return *static_cast<Gatherer*>(memory_in(file)); }
 
   int flush(sqlite3_file* file) {
-    const int status = bytes.empty() ? SQLITE_OK : real->xWrite(file, bytes.data(), static_cast<int>(bytes.size()), offset);
+    const int status =
+        bytes.empty() ? SQLITE_OK : real->xWrite(file, bytes.data(), static_cast<int>(bytes.size()), offset);
     bytes.clear();
     return status;
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "daemon/store/reading.hpp"
+
 namespace poold {
 namespace {
 
@@ -212,10 +214,13 @@ void Pruner::trim_submission(const SubmissionHeader& submission) {
 }
 
 void Pruner::fold_old_batches(Database& database, WallTime finished_before) {
+  std::set<std::string> with_unfinished;
+  reading::each_unfinished(database,
+                           [&](const Unfinished& jobs) { with_unfinished.insert(cat(jobs.group)); });
+  const Strings busy(with_unfinished.begin(), with_unfinished.end());
   database.script(
-      cat("CREATE TEMP TABLE old AS SELECT * FROM groups WHERE batch != '' AND kept_jobs = 0 AND unfinished "
-          "= 0 AND newest < ",
-          finished_before.time_since_epoch().count(), R"sql(;
+      cat("CREATE TEMP TABLE old AS SELECT * FROM groups WHERE batch != '' AND kept_jobs = 0 AND id NOT IN (",
+          join(busy, ","), ") AND newest < ", finished_before.time_since_epoch().count(), R"sql(;
       DELETE FROM groups WHERE id IN (SELECT id FROM old);
       DELETE FROM old WHERE pool = batch;  -- A batch's own pool goes with it.
       INSERT INTO groups (handler, pool, batch, owner)

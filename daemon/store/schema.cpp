@@ -19,7 +19,6 @@ constexpr auto migrations = std::to_array<std::string_view>({R"sql(
     handler TEXT NOT NULL, pool TEXT NOT NULL, batch TEXT NOT NULL, owner INTEGER NOT NULL,
     succeeded INTEGER NOT NULL DEFAULT 0, failed INTEGER NOT NULL DEFAULT 0, cancelled INTEGER NOT NULL DEFAULT 0,
     unclaimed INTEGER NOT NULL DEFAULT 0,  -- stored failures that no submitter waited for
-    unfinished INTEGER NOT NULL DEFAULT 0,
     kept_jobs INTEGER NOT NULL DEFAULT 0, kept_bytes INTEGER NOT NULL DEFAULT 0,
     first_job INTEGER, last_job INTEGER,   -- bounds on the ids of its outcomes
     oldest INTEGER, newest INTEGER         -- bounds on the times of those that age will prune

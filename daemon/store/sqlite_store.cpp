@@ -38,9 +38,8 @@ class SqliteStore final : public Store {
     Snapshot snapshot;
     with_advice([&] {
       const WallTime long_ago = now - batch_totals_stay;
-      if (database_.value(
-              "SELECT 1 FROM groups WHERE batch != '' AND kept_jobs = 0 AND unfinished = 0 AND newest < ?",
-              long_ago)) {
+      if (database_.value("SELECT 1 FROM groups WHERE batch != '' AND kept_jobs = 0  AND newest < ?",
+                          long_ago)) {
         try {
           database_.transaction([&] { Pruner::fold_old_batches(database_, long_ago); });
         } catch (const DatabaseError& failure) {  // A full disk is no reason not to start.

@@ -124,12 +124,6 @@ std::vector<JobId> parents_in(std::string_view options) {
   return parents;
 }
 
-void GroupEdits::add_ended(GroupId group, State state, std::int64_t jobs) {
-  Edit& edit = edits_[group];
-  edit.tally[state] += jobs;
-  edit.unfinished -= jobs;
-}
-
 GroupEdits::Edit& GroupEdits::count(const OutcomeHeader& row, std::int64_t sign) {
   Edit& edit = edits_[row.group];
   edit.kept.jobs += sign * row.count;
@@ -155,13 +149,13 @@ Usage GroupEdits::write(Database& database) const {
   for (const auto& [group, edit] : edits_) {
     database.run(
         "UPDATE groups SET succeeded = succeeded + ?2, failed = failed + ?3, cancelled = cancelled + ?4, "
-        "unclaimed = unclaimed + ?5, unfinished = unfinished + ?6, kept_jobs = kept_jobs + ?7, "
-        "kept_bytes = kept_bytes + ?8, first_job = min(ifnull(first_job, ?9), ?9), "
-        "last_job = max(ifnull(last_job, ?10), ?10), oldest = min(ifnull(oldest, ?11), ?11), "
-        "newest = max(ifnull(newest, ?12), ?12) WHERE id = ?1",
+        "unclaimed = unclaimed + ?5, kept_jobs = kept_jobs + ?6, "
+        "kept_bytes = kept_bytes + ?7, first_job = min(ifnull(first_job, ?8), ?8), "
+        "last_job = max(ifnull(last_job, ?9), ?9), oldest = min(ifnull(oldest, ?10), ?10), "
+        "newest = max(ifnull(newest, ?11), ?11) WHERE id = ?1",
         group, edit.tally[State::succeeded], edit.tally[State::failed], edit.tally[State::cancelled],
-        edit.tally.unclaimed_failures, edit.unfinished, edit.kept.jobs, edit.kept.bytes, edit.first_job,
-        edit.last_job, edit.oldest, edit.newest);
+        edit.tally.unclaimed_failures, edit.kept.jobs, edit.kept.bytes, edit.first_job, edit.last_job,
+        edit.oldest, edit.newest);
     change.jobs += edit.kept.jobs;
     change.bytes += edit.kept.bytes;
   }

@@ -67,9 +67,7 @@ std::vector<JobId> parents_in(std::string_view options);
 /// Collects changes to the groups' counters, to write each group once.
 class GroupEdits {
  public:
-  void add_unfinished(GroupId group, std::int64_t jobs) { edits_[group].unfinished += jobs; }
-  /// Moves jobs from unfinished to the total of `state`, or back if `jobs` is negative.
-  void add_ended(GroupId group, State state, std::int64_t jobs);
+  void add_ended(GroupId group, State state, std::int64_t jobs) { edits_[group].tally[state] += jobs; }
   void keep(const OutcomeHeader& row);
   void drop(const OutcomeHeader& row);
 
@@ -79,7 +77,6 @@ class GroupEdits {
  private:
   struct Edit {
     Tally tally;
-    std::int64_t unfinished = 0;
     Usage kept;
     JobId first_job = beyond_all_jobs;
     JobId last_job{};

@@ -27,8 +27,7 @@ std::optional<std::int64_t> intern_environment(Database& database, const std::st
   return database.value("SELECT last_insert_rowid()");
 }
 
-void write_submissions(Database& database, const Changes& changes, UnfinishedEdits& unfinished,
-                       GroupEdits& groups) {
+void write_submissions(Database& database, const Changes& changes, UnfinishedEdits& unfinished) {
   std::optional<GroupId> known_group;
   const std::string* known_variables = nullptr;
   std::optional<std::int64_t> environment;
@@ -47,7 +46,6 @@ void write_submissions(Database& database, const Changes& changes, UnfinishedEdi
       database.run("INSERT INTO dependencies VALUES (?, ?, 0)", parent, row->first);
     }
     unfinished.add(row->first, row->count());
-    groups.add_unfinished(row->group, row->count());
   }
 }
 
@@ -216,7 +214,7 @@ class Reopener {
 Usage write_changes(Database& database, const Changes& changes) {
   UnfinishedEdits unfinished;
   GroupEdits groups;
-  write_submissions(database, changes, unfinished, groups);
+  write_submissions(database, changes, unfinished);
   // Before the outcomes, which remove a job's marks and count its attempts.
   for (const auto& [id, marks] : changes.marks) write_marks(database, id, marks);
   for (const EarlierAttempt& attempt : changes.attempts) {

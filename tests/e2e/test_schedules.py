@@ -65,3 +65,15 @@ def test_a_clock_that_went_back_a_day_or_a_new_rule_causes_no_run(site):
     assert state(rpc)["next_run"] == "2040-01-04T11:00:00.000000Z"
     site.stop()
     assert start_at(site, "2040-02-01T10:10:00Z", schedule("@daily")).jobs() == []
+
+
+def test_the_totals_of_long_gone_batches_fold_into_their_pools(site):
+    rpc = start_at(site, "2040-01-01T00:00:00Z")
+    for batch in ("gone", "waiting"):
+        rpc.run("noop", batch=batch)
+    rpc.submit("noop", batch="waiting", delay="999d")
+    rpc("prune")
+    site.stop()
+    rpc = start_at(site, "2040-06-01T00:00:00Z")
+    assert [batch["name"] for batch in rpc("batches")["batches"]] == ["waiting"]
+    assert (rpc.pool()["succeeded"], rpc.pool()["scheduled"]) == (2, 1)
