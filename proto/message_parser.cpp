@@ -19,7 +19,7 @@ static_assert(LineBuffer::padding >= simdjson::SIMDJSON_PADDING);
 }
 
 template <class Value>
-Value must(simdjson::simdjson_result<Value>&& result) {
+Value must(simdjson::simdjson_result<Value> result) {
   if (result.error() != simdjson::SUCCESS) refuse(simdjson::error_message(result.error()));
   return std::move(result).value_unsafe();
 }
@@ -91,7 +91,7 @@ struct MessageParser::Reader {
 
   void walk_object(json::object object, Place place, int room) {
     for (auto result : object) {
-      json::field field = must(std::move(result));
+      json::field field = must(result);
       const char* name_begin = field.key().raw() - 1;
       std::string_view name = trim({name_begin, field.value().raw_json_token().begin()});
       name = trim(name.substr(0, name.size() - 1));  // Less the colon.
@@ -115,7 +115,7 @@ struct MessageParser::Reader {
     const bool kept = place == Place::root || place == Place::listed;
     if (kept) message.items.clear();
     for (auto result : array) {
-      const JsonView item = walk(must(std::move(result)), Place::other, room);
+      const JsonView item = walk(must(result), Place::other, room);
       // One more than the limit is enough to refuse the call.
       if (kept && message.items.size() <= limits::jobs_per_call) message.items.push_back(item);
     }

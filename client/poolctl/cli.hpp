@@ -29,7 +29,7 @@ using Convert = std::string (*)(const std::string& text);
 /// One command's command line. Only the command that is run has its options built.
 class Cli {
  public:
-  Cli(const Command& command, Strings arguments);
+  Cli(const Command& chosen, Strings arguments);
   Cli(const Cli&) = delete;
   Cli& operator=(const Cli&) = delete;
   ~Cli();

@@ -1,6 +1,7 @@
 #include "daemon/core/crew.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "common/text.hpp"
 
@@ -66,8 +67,7 @@ void Crew::remove(Worker& worker) {
 
 Worker* Crew::pick(std::uint32_t oldest_generation) const {
   Worker* best = nullptr;
-  for (auto next = available_.rbegin(); next != available_.rend(); ++next) {
-    Worker* worker = *next;
+  for (Worker* worker : available_ | std::views::reverse) {
     if (worker->generation < oldest_generation) continue;
     if (worker->load == 0) return worker;
     if (best == nullptr || worker->load < best->load) best = worker;

@@ -27,6 +27,13 @@ constexpr JobId& operator++(JobId& id) {
 /// Above every id that can be given out.
 inline constexpr JobId beyond_all_jobs{std::int64_t{1} << 62};
 
+/// Also drops repeats.
+inline void sort_ids(std::vector<JobId>& ids, bool downward = false) {
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
+  if (downward) std::ranges::reverse(ids);
+}
+
 // The numbers of State and Reason are stored: add to the end, never reorder.
 
 /// `storing` lasts from a submit to its commit, and no client sees it.

@@ -36,8 +36,7 @@ std::vector<JobId> read_job_ids(JsonView value) {
   }
   std::vector<JobId> ids(items.size());
   std::ranges::transform(items, ids.begin(), read_job_id);
-  std::ranges::sort(ids);
-  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  sort_ids(ids);
   return ids;
 }
 

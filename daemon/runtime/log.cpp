@@ -31,7 +31,8 @@ class StderrSink final : public spdlog::sinks::base_sink<std::mutex> {
     queued_ += line.size();
     writer_.run([this, text = std::string(line.data(), line.size())] {
       std::ignore = write_all(STDERR_FILENO, text);
-      if ((queued_ -= text.size()) == 0 && dropped_ > 0) {
+      queued_ -= text.size();
+      if (queued_ == 0 && dropped_ > 0) {
         writer_is_behind(dropped_.exchange(0));
       }
     });
@@ -39,8 +40,9 @@ class StderrSink final : public spdlog::sinks::base_sink<std::mutex> {
 
   void flush_() override {
     auto done = std::make_shared<std::promise<void>>();
+    const std::future<void> written = done->get_future();
     writer_.run([done] { done->set_value(); });
-    done->get_future().wait_for(std::chrono::seconds{1});
+    written.wait_for(std::chrono::seconds{1});
   }
 
  private:

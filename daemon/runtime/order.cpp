@@ -143,8 +143,7 @@ std::vector<JobId> Order::parents() const {
     throw Error(ErrorKind::too_large,
                 "a call may add 1,000,000 dependencies at most; put a noop job between the two sets");
   }
-  std::ranges::sort(ids);
-  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  sort_ids(ids);
   return ids;
 }
 

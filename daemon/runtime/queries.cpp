@@ -30,11 +30,6 @@ bool comes_before(JobId one, JobId other, bool downward) {
   return downward ? one > other : one < other;
 }
 
-void sort_ids(std::vector<JobId>& ids, bool downward) {
-  std::ranges::sort(ids, [&](JobId one, JobId other) { return comes_before(one, other, downward); });
-  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
-}
-
 struct Search {
   Selection selection;
   bool downward = false;

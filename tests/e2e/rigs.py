@@ -146,14 +146,14 @@ class Engine:
     def __init__(self, folder):
         self._sandbox = Sandbox("sleep", "3600")
         enter = ["nsenter", "-t", self._sandbox.find("sleep"), "-m", "-C", "-p", f"--wd={ROOT}"]
-        storage = ["--root", folder / "storage", "--runroot", folder / "run", "--storage-driver", "overlay"]
+        storage = ["--root", folder / "storage", "--runroot", "/run/storage", "--storage-driver", "overlay"]
         self._buildah = [*enter, "buildah", *storage]
         self._podman = [
             *enter,
             "podman",
             *storage,
             "--tmpdir",
-            folder / "tmp",
+            "/run/podman",
             "--cgroup-manager",
             "cgroupfs",
             "--events-backend",

@@ -1,6 +1,7 @@
 """The .deb, under a real systemd."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -22,7 +23,9 @@ command = ["sh", "-c", 'eval "$1"', "sh", "{{script}}"]
 def machine(tmp_path_factory):
     run(ROOT / "scripts/package")
     (package,) = (ROOT / "build").glob("poold_*.deb")
-    needs = [item.split()[0] for item in run("dpkg-deb", "-f", package, "Depends").split(",") if "-fmt" not in item]
+    # spdlog is depended on by a virtual name, which mmdebstrap cannot look up.
+    depends = re.sub(r"-fmt\d+", "", run("dpkg-deb", "-f", package, "Depends"))
+    needs = [item.split()[0] for item in depends.split(",")]
     tree = debian_tree(
         "systemd",
         ",".join([*needs, "systemd-sysv", "dbus", "dbus-user-session", "libpam-systemd", "python3", "nodejs"]),

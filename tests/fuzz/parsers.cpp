@@ -34,7 +34,8 @@ void compare(JsonView ours,
         compare(ours[member.key()], member.value());
     }
   } else {
-    must(ours.is_string() ? ours.string() == theirs : nlohmann::json::parse(ours.text()) == theirs);
+    must(ours.is_string() ? ours.string() == theirs.get<std::string>()
+                          : nlohmann::json::parse(ours.text()) == theirs);
   }
 }
 

@@ -26,8 +26,8 @@ int run_status(Cli& cli) {
   std::string problems = status["problem"] ? status["problem"].string() + '\n' : "";
   if (status["outdated"]) problems += "a newer version is installed; restart the daemon to use it\n";
   for (const auto& [name, pool] : status["pools"].members()) {
-    const auto count = [pool = pool](std::string_view state, bool always) -> Table::Cell {
-      const std::string text = text_of(pool[state]);
+    const auto count = [counts = pool](std::string_view state, bool always) -> Table::Cell {
+      const std::string text = text_of(counts[state]);
       return text == "0" ? Table::Cell(always ? text : "", Style::faint)
                          : Table::Cell(text, style_of_state(state));
     };
