@@ -34,6 +34,7 @@ std::optional<std::string_view> LineBuffer::next() {
 }
 
 std::string_view LineBuffer::take_rest() {
+  if (bytes_) bytes_.get()[end_] = separator_;
   const std::string_view rest(bytes_.get() + begin_, pending());
   begin_ = searched_ = end_;
   return rest;

@@ -10,7 +10,8 @@
 namespace poold {
 
 /// Collects bytes from a descriptor and hands them out a line at a time.
-/// A line stays valid until the next `fill` or `shrink`, and `padding` readable bytes follow it.
+/// A line stays valid until the next `fill` or `shrink`, and `padding` readable bytes follow it, the first of
+/// which is the separator.
 class LineBuffer {
  public:
   /// What simdjson may read past the end of its input.

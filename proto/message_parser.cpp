@@ -70,7 +70,12 @@ struct MessageParser::Reader {
   JsonView walk(json::value value, Place place, int room) {
     const std::string_view token = trim(value.raw_json_token());
     if (token.starts_with('"')) {
-      if (token.find('\\') != std::string_view::npos) must(value.get_string());
+      // Taken in any case: the library would skip a string that a colon follows as if it were a name.
+      if (token.find('\\') != std::string_view::npos) {
+        must(value.get_string());
+      } else {
+        must(value.get_raw_json_string());
+      }
       return JsonView(token);
     }
     if (token != "{" && token != "[") return checked_atom(token);

@@ -28,8 +28,9 @@ class MessageParser {
   MessageParser& operator=(const MessageParser&) = delete;
   ~MessageParser();
 
-  /// `line` must be followed by LineBuffer::padding readable bytes. The result is valid until the next
-  /// call. Throws Error: `parse_error`, or `too_large` for nesting.
+  /// `line` must be followed by LineBuffer::padding readable bytes, of which the first is white
+  /// space: at the end of a value that is cut short, the library takes that byte for the next token. The
+  /// result is valid until the next call. Throws Error: `parse_error`, or `too_large` for nesting.
   const Message& parse(std::string_view line);
 
   /// For one value with no padding. Returns it on one line.

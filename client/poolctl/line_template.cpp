@@ -55,7 +55,7 @@ class Quoting {
     if (!is_quoted && rest.starts_with("<<")) has_here_document_ = true;
     if (!is_quoted && (letter == '\'' || letter == '"') && !inner_script_depth_ && awaits_script(before))
       inner_script_depth_ = open_.size();
-    if (letter == inside) {
+    if (letter == inside && open_.size() > 1) {
       open_.pop_back();
       if (inner_script_depth_ == open_.size()) inner_script_depth_.reset();
     } else if (inside != '\'' && rest.starts_with("$(")) {

@@ -65,7 +65,7 @@ def test_text_that_is_not_json_is_refused_wherever_it_stands(rpc):
         '"\\ud800"',
         '"a\tb"',
     ]
-    broken += ['{"\\q":1}', "[}", '{"a":[}', "", "1}}{{", '"a" "b"', "[1]]"]
+    broken += ['{"\\q":1}', "[}", '{"a":[}', "", "1}}{{", '{"a":"b":1}', '["a":1]', '{"a":"b":1}}', '"a" "b"', "[1]]"]
     for args in broken:
         for wrapped in (args, f'[{{"deep":{args}}}]'):
             reply = rpc.ask(echo(wrapped))
@@ -264,3 +264,12 @@ def test_an_off_the_shelf_client_drives_it(rpc):
     assert endpoint.request("submit", {"handler": "echo", "args": "hi", "wait": True}).result(30)["result"] == "hi"
     assert endpoint.request("status").result(30)["pools"]["default"]["succeeded"] == 1
     reader.join()
+
+
+def test_a_last_line_that_is_cut_short_is_refused_whatever_was_in_the_buffer_before(site, rpc):
+    for rest in ('{"a"', '{"a":{}', '{"a":', "[[]"):
+        for stale in ':,}]"':
+            client = site.connect()
+            client.write(stale * 100 + "\n" + rest)
+            client.socket.shutdown(socket.SHUT_WR)
+            assert [json.loads(line)["error"]["code"] for line in client.reader] == [-32700] * 2
