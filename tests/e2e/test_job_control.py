@@ -258,13 +258,14 @@ def test_a_job_whose_failed_dependency_is_pruned_cannot_run(rpc):
 
 
 def test_one_retry_of_many_jobs_runs_a_dependent_once(rpc):
-    parent = rpc.submit("noop", delay="300ms")
+    rpc("pause")
+    parent = rpc.submit("noop")
     rpc("submit_many", handler="noop", args=[0] * 20_000, delay="1h")
     child = rpc.submit("sleep", after=[parent])
     rpc("cancel", pool="default")
-    rpc.run("sleep", {"ms": 300})
-    count = rpc("retry", pool="default")["count"]
-    assert rpc.finished(child)["attempts"] == 1 and 20_000 < count <= 20_002
+    rpc("resume")
+    assert rpc("retry", pool="default") == {"count": 20_002}
+    assert rpc.finished(child)["attempts"] == 1
 
 
 def test_any_time_that_is_accepted_is_read_back(site, rpc):

@@ -36,6 +36,7 @@ def assert_idle(site, rpc):
     until(is_still)
 
 
+@pytest.mark.release
 def test_an_idle_daemon_never_wakes(site, rpc, gate):
     rpc.run("exec", {"argv": ["echo"]})
     rpc.submit("noop", delay="1h")
@@ -47,6 +48,7 @@ def test_an_idle_daemon_never_wakes(site, rpc, gate):
     assert_idle(site, rpc)
 
 
+@pytest.mark.release
 def test_few_descriptors_make_jobs_and_clients_wait_rather_than_fail(site):
     rpc = site.start(
         "[pools.default]\nmax_workers = 400", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
