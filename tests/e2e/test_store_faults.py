@@ -61,7 +61,7 @@ def test_each_write_and_sync_fails_in_turn(site, length, ending):
     disk.heal()
     rpc("cancel", ids=[doomed])
     rpc("wait")
-    assert place > 30 and refused
+    assert place >= 2 * len(steps) and refused  # Each step is a write and a sync at least.
     assert {line.split()[1] for line in trace.read_text().splitlines()} == accepted
 
 
