@@ -1,7 +1,11 @@
 'use strict';
 
+const globals = require('globals');
+const dashboard = ['daemon/http/dashboard/*.js'];
+
 module.exports = [
   { ignores: ['build/'] },
   require('@eslint/js').configs.recommended,
-  { languageOptions: { sourceType: 'commonjs', globals: require('globals').node } },
+  { ignores: dashboard, languageOptions: { sourceType: 'commonjs', globals: globals.node } },
+  { files: dashboard, languageOptions: { sourceType: 'module', globals: globals.browser } },
 ];

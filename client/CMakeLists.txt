@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS poolctl/*.cpp poolctl/commands/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS poolctl/*.cpp poolctl/commands/*.cpp poolctl/top/*.cpp)
 add_executable(poolctl ${sources})
 target_link_libraries(poolctl PRIVATE poold_proto CLI11::CLI11)
 target_precompile_headers(poolctl PRIVATE <algorithm> <chrono> <functional> <map> <memory> <optional> <string> <vector>)

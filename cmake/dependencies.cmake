@@ -5,6 +5,7 @@ find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(poold_httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(poold_re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(poold_systemd REQUIRED IMPORTED_TARGET libsystemd)
 

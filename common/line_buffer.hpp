@@ -26,6 +26,9 @@ class LineBuffer {
 
   /// The next whole line, without its separator.
   std::optional<std::string_view> next();
+  [[nodiscard]] bool has_line() const {
+    return std::string_view(bytes_.get() + begin_, pending()).find(separator_) != std::string_view::npos;
+  }
   /// What has come of the next line.
   [[nodiscard]] std::size_t pending() const { return end_ - begin_; }
   std::string_view take_rest();

@@ -2,7 +2,8 @@ add_library(poold_core STATIC
   core/catalog.cpp core/crew.cpp core/cron.cpp core/scheduler_jobs.cpp core/scheduler_pools.cpp)
 target_link_libraries(poold_core PUBLIC poold_common poold_cctz)
 
-file(GLOB sources CONFIGURE_DEPENDS app/*.cpp config/*.cpp handlers/*.cpp rpc/*.cpp runtime/*.cpp store/*.cpp)
+include(http/assets.cmake)
+file(GLOB sources CONFIGURE_DEPENDS app/*.cpp config/*.cpp handlers/*.cpp http/*.cpp rpc/*.cpp runtime/*.cpp store/*.cpp)
 list(FILTER sources EXCLUDE REGEX "app/main.cpp$")
 add_library(poold_daemon STATIC ${sources})
 add_library(poold::poold ALIAS poold_daemon)
@@ -16,7 +17,7 @@ target_include_directories(poold_daemon SYSTEM PUBLIC $<BUILD_INTERFACE:${POOLD_
 target_link_libraries(poold_daemon
   PUBLIC Threads::Threads
   PRIVATE poold_core poold_parser SQLite::SQLite3 spdlog::spdlog tomlplusplus::tomlplusplus
-          PkgConfig::poold_re2 PkgConfig::poold_systemd $<BUILD_INTERFACE:CLI11::CLI11>)
+          PkgConfig::poold_httplib PkgConfig::poold_re2 PkgConfig::poold_systemd $<BUILD_INTERFACE:CLI11::CLI11>)
 target_precompile_headers(poold_daemon PRIVATE
   <algorithm> <chrono> <condition_variable> <deque> <functional> <list> <map> <memory> <optional> <queue> <random>
   <ranges> <set> <span> <string> <thread> <unordered_map> <unordered_set> <variant> <vector>)

@@ -15,13 +15,18 @@ std::string text_of(JsonView value) {
   return value ? std::string(value.text()) : "";
 }
 
-std::string when(JsonView time) {
-  if (!time) return {};
-  const WallTime moment = parse_time(time.string());
-  const std::time_t seconds = std::chrono::floor<std::chrono::seconds>(moment).time_since_epoch().count();
+std::string local_time(WallTime time) {
+  const std::time_t seconds = std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
   std::tm fields{};
   std::string text(32, '\0');
   text.resize(std::strftime(text.data(), text.size(), "%F %T", ::localtime_r(&seconds, &fields)));
+  return text;
+}
+
+std::string when(JsonView time) {
+  if (!time) return {};
+  const WallTime moment = parse_time(time.string());
+  const std::string text = local_time(moment);
   const Duration ahead = std::chrono::round<std::chrono::seconds>(moment - wall_now());
   return ahead > Duration::zero() ? cat(text, " (in ", format_duration(ahead), ')')
                                   : cat(text, " (", format_duration(-ahead), " ago)");
@@ -38,6 +43,7 @@ std::string run_time(JsonView job) {
 std::string command_of(JsonView job) {
   const std::string handler = job["handler"].string();
   const JsonView args = job["args"];
+  if (job["args_start"]) return cat(handler, ' ', job["args_start"].string(), "…");
   if (handler != "exec") return args ? cat(handler, ' ', args.text()) : handler;
   Strings words;
   for (const JsonView word : args["argv"].items()) words.push_back(shell_quote(word.bytes()));
@@ -48,6 +54,11 @@ std::string brief_reason(JsonView job) {
   const std::string reason = text_of(job["reason"]);
   if (reason == "exit") return "exit " + text_of(job["exit_code"]);
   return reason == "signal" ? "signal " + text_of(job["signal"]) : reason;
+}
+
+std::string last_line_of(JsonView error) {
+  const std::string text = text_of(error);
+  return std::string(split(trim(text), '\n').back());
 }
 
 std::int64_t print_logs(Link& link, std::int64_t id, std::optional<std::int64_t> attempt, bool follow,

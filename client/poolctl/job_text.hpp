@@ -7,6 +7,8 @@ namespace poold::ctl {
 
 /// A string's value, any other value's JSON, or nothing for null.
 std::string text_of(JsonView value);
+/// "2030-01-31 02:30:00".
+std::string local_time(WallTime time);
 /// In local time, and how far that is from now: "2030-01-31 02:30:00 (in 3h)".
 std::string when(JsonView time);
 /// Of an attempt or a job; so far, if it is running.
@@ -15,6 +17,10 @@ std::string run_time(JsonView job);
 std::string command_of(JsonView job);
 /// "exit 3", "timeout", or nothing.
 std::string brief_reason(JsonView job);
+/// Of a traceback, the line that says the most.
+std::string last_line_of(JsonView error);
+/// All that `show` prints, with lines cut to `width`.
+std::string description_of(JsonView job, std::size_t width = std::string::npos);
 
 /// Prints the stored output of one attempt, or of the last, each stream to its own.
 /// Returns that attempt's number, which is 0 if there was none.

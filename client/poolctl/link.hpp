@@ -38,6 +38,8 @@ class Link {
   /// Waits for a message, for `input_fd` to be readable, or for the timeout. Throws Failure if the daemon has
   /// gone.
   Event next(int input_fd = -1, std::optional<Duration> timeout = {});
+  /// Whether `next` has one without waiting.
+  [[nodiscard]] bool has_message() const { return incoming_.has_line(); }
   /// Sends a request and waits for its result.
   JsonView call(std::string_view method, const JsonObject& params = {},
                 const std::function<void(const Event&)>& on_notification = {});

@@ -5,6 +5,7 @@
 #include "daemon/app/service_manager.hpp"
 #include "daemon/app/state_lock.hpp"
 #include "daemon/handlers/orphans.hpp"
+#include "daemon/http/web.hpp"
 #include "daemon/rpc/server.hpp"
 #include "daemon/rpc/socket_file.hpp"
 #include "daemon/runtime/engine.hpp"
@@ -28,12 +29,15 @@ class Application : Pinned {
         ledger_(settings->state_dir + "/running"),
         nursery_(loop_, ledger_, shares_process),
         signals_(loop_, {SIGTERM, SIGINT, SIGHUP}, [this](int number) { take_signal(number); }),
-        engine_(loop_, settings, ledger_, open_disk_store(settings->state_dir + "/poold.db"),
+        engine_(loop_, settings, ledger_, open_disk_store(cat(settings->state_dir, '/', store_file)),
                 open_memory_store()),
         workshop_(engine_, nursery_, hook),
         // Clients can connect from here on, and are answered once the jobs are recovered.
         server_(engine_, listen(*settings),
-                {[this] { reload(); }, program_was_replaced, nursery_.containment()}) {
+                {[this] { reload(); }, program_was_replaced, std::bind_front(&Web::dashboard_link, &web_),
+                 nursery_.containment()}),
+        web_(engine_, std::bind_front(&Server::adopt, &server_)) {
+    if (settings->http) web_.listen(*settings->http);
     end_orphans(ledger_);
     engine_.start(line.paused);
     // systemd holds the socket, so a new client can wait for the next daemon.
@@ -72,7 +76,10 @@ class Application : Pinned {
       if (next->state_dir != engine_.settings->state_dir || next->socket != engine_.settings->socket) {
         throw ConfigError("state_dir and socket change only with a restart");
       }
+      const std::optional<HttpAddress>& http = engine_.settings->http;
+      if (http && next->http != http) throw ConfigError("once set, http changes only with a restart");
       if (socket_file_) socket_file_->apply(*next);
+      if (!http && next->http) web_.listen(*next->http);
       engine_.reconfigure(std::move(next));
     } catch (const std::runtime_error& problem) {
       throw Invalid(cat(problem.what(), "; the old config stays in force"));
@@ -84,6 +91,7 @@ class Application : Pinned {
   void finish(const Shutdown::Report& report) {
     server_.stop_accepting();
     socket_file_.reset();
+    web_.stop_accepting();
     lock_ = Fd();
     if (report.failure) log::error("the last outcomes are not stored, so those jobs count as interrupted");
     status_ = report.failure ? 1 : 0;
@@ -106,6 +114,7 @@ class Application : Pinned {
   Workshop workshop_;
   std::optional<SocketFile> socket_file_;
   Server server_;
+  Web web_;
   int status_ = 0;
 };
 

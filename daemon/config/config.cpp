@@ -24,6 +24,22 @@ mode_t parse_mode(Text text) {
   return mode;
 }
 
+HttpAddress parse_address(Text text) {
+  const std::size_t colon = text.rfind(':');
+  std::string host = text.substr(0, colon);
+  const bool has_brackets = host.starts_with('[') && host.ends_with(']');
+  if (has_brackets) host = host.substr(1, host.size() - 2);
+  const auto is_allowed = [&](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '.' || c == '-' || (has_brackets && c == ':');
+  };
+  if (colon == std::string::npos || host.empty() || !std::ranges::all_of(host, is_allowed)) {
+    throw Invalid(
+        cat(quote(text),
+            R"( is not HOST:PORT; write "127.0.0.1:9180" for this machine, or "0.0.0.0:9180" for any)"));
+  }
+  return {host, static_cast<int>(parse_bounded(text.substr(colon + 1), 0, 65535))};
+}
+
 constexpr auto all_top_keys = std::to_array<TopKey>({
     {"state_dir", "Where jobs and their output are kept",
      [](Settings& s, Text text, Text folder) { s.state_dir = parse_path(text, folder); }},
@@ -51,6 +67,8 @@ constexpr auto all_top_keys = std::to_array<TopKey>({
      [](Settings& s, Text text, Text) {
        s.max_running = static_cast<int>(parse_bounded(text, 1, limits::workers));
      }},
+    {"http", "HOST:PORT for metrics, health and the dashboard (off)",
+     [](Settings& s, Text text, Text) { s.http = parse_address(text); }},
     {"log_level", "debug, info, warn or error (info)",
      [](Settings& s, Text text, Text) {
        s.log_level = static_cast<log::Level>(choose(text, log::level_names));

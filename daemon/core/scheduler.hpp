@@ -42,6 +42,8 @@ struct Action {
   Worker* worker = nullptr;
   JobId id{};
   const Job* job = nullptr;
+  /// How long the job was queued.
+  Duration waited{};
 };
 
 /// Which starts are allowed.
@@ -61,6 +63,10 @@ class Scheduler {
 
   Scheduler(std::uint32_t seed, ReadinessOf readiness_of)
       : random_(seed), readiness_of_(std::move(readiness_of)) {}
+
+  /// Told of each change of a job's state, with the state before.
+  using Observer = std::function<void(JobId, const Job&, State)>;
+  void observe(Observer observer) { observer_ = std::move(observer); }
 
   Catalog& catalog() { return catalog_; }
   Keys& keys() { return keys_; }
@@ -102,7 +108,7 @@ class Scheduler {
   /// False if there was nothing to do.
   bool cancel(JobId id, Now now);
   /// False unless the job is waiting.
-  bool set_priority(JobId id, Priority priority);
+  bool set_priority(JobId id, Priority priority, Now now);
 
   /// The jobs that have ended since this was last cleared, causes before their effects.
   std::vector<Ended>& ended() { return ended_; }
@@ -130,6 +136,8 @@ class Scheduler {
   [[nodiscard]] std::optional<MonoTime> next_wake() const { return next_wake_; }
   [[nodiscard]] std::optional<WallTime> next_due() const;
 
+  /// Since when the oldest of the jobs that are next at their priority has been queued.
+  std::optional<MonoTime> oldest_queued(Pool& pool);
   [[nodiscard]] int running() const { return running_; }
   [[nodiscard]] int workers() const { return workers_; }
   [[nodiscard]] bool at_max_running() const { return max_running_ > 0 && running_ >= max_running_; }
@@ -149,7 +157,7 @@ class Scheduler {
 
   Notes& notes(JobId id, Job& job);
   [[nodiscard]] const Notes* find_notes(JobId id, const Job& job) const;
-  void set_state(Job& job, State state);
+  void set_state(JobId id, Job& job, State state);
   void place(JobId id, Job& job, Now now);
   void reconsider(JobId id, Now now);
   void leave_backoff(JobId id, Job& job);
@@ -169,6 +177,7 @@ class Scheduler {
   void wake_at(Pool& pool, MonoTime time);
   [[nodiscard]] bool may_start(const Pool& pool) const;
   std::optional<Action> decide(Pool& pool, Now now);
+  Job* find_queued(const Pool& pool, const ReadyQueue::Entry& entry);
   std::pair<JobId, Job*> head_of(Pool& pool);
   std::optional<Action> try_start(Pool& pool, Now now);
   bool wants_worker(Pool& pool, MonoTime now);
@@ -190,6 +199,7 @@ class Scheduler {
   std::minstd_rand random_;
 
   ReadinessOf readiness_of_;
+  Observer observer_;
   std::deque<Pool*> attention_;
   /// Pools that only `max_running` holds back.
   std::vector<Pool*> crowded_out_;

@@ -132,12 +132,12 @@ bool Scheduler::cancel(JobId id, Now now) {
   return true;
 }
 
-bool Scheduler::set_priority(JobId id, Priority priority) {
+bool Scheduler::set_priority(JobId id, Priority priority, Now now) {
   Job* job = jobs_.find(id);
   if (job == nullptr || !is_waiting(job->state)) return false;
   notes(id, *job).marks.priority = priority;
   Pool& pool = *job->spec->group->pool;
-  if (job->state == State::queued) pool.queue.push({id, priority});
+  if (job->state == State::queued) pool.queue.push({id, priority, now.mono});
   poke(pool);
   return true;
 }
@@ -187,7 +187,7 @@ const Scheduler::Notes* Scheduler::find_notes(JobId id, const Job& job) const {
   return job.noted ? &notes_.at(id) : nullptr;
 }
 
-void Scheduler::set_state(Job& job, State state) {
+void Scheduler::set_state(JobId id, Job& job, State state) {
   const State old = job.state;
   const Bytes bytes =
       (state < State::running ? Bytes{job.bytes} : 0) - (old < State::running ? Bytes{job.bytes} : 0);
@@ -201,26 +201,27 @@ void Scheduler::set_state(Job& job, State state) {
   if (state == State::scheduled) ++scheduled_;
   // Entries of cancelled jobs would otherwise wake an idle daemon.
   if (old == State::scheduled && --scheduled_ == 0) due_ = {};
+  if (observer_) observer_(id, job, old);
 }
 
 /// Puts a job that is not running in the waiting state that it belongs in.
 void Scheduler::place(JobId id, Job& job, Now now) {
   if (const std::optional<WallTime> due = due_of(id, job); due && *due > now.wall) {
-    set_state(job, State::scheduled);
+    set_state(id, job, State::scheduled);
     due_.emplace(*due, id);
     return;
   }
   leave_backoff(id, job);
   if (const std::optional<Obstacle> obstacle = obstacle_of(id, job)) {
     if (obstacle->kind == Obstacle::Kind::suspect) suspects_.insert(id);
-    set_state(job, State::blocked);
+    set_state(id, job, State::blocked);
     return;
   }
   if (job.noted && notes(id, job).marks.crashes >= suspect_crashes) suspect_on_trial_ = id;
   if (job.spec->follows_others()) notes(id, job).queued_at = now.mono;
-  set_state(job, State::queued);
+  set_state(id, job, State::queued);
   Pool& pool = *job.spec->group->pool;
-  pool.queue.push({id, priority_of(id, job)});
+  pool.queue.push({id, priority_of(id, job), now.mono});
   poke(pool);
 }
 
@@ -278,7 +279,7 @@ void Scheduler::spread_from(std::size_t first, Now now) {
 
 void Scheduler::end_alone(JobId id, Job& job, State state, Reason reason, Now now) {
   const JobId culprit = job.noted ? notes(id, job).failed_parent.value_or(JobId{}) : JobId{};
-  set_state(job, state);
+  set_state(id, job, state);
   if (const JobOptions& options = job.spec->options; !options.key.empty()) {
     if (state == State::succeeded && options.key_for > Duration::zero()) {
       keys_.release_at(Keys::full_name(*job.spec), id, now.wall + options.key_for);

@@ -207,14 +207,24 @@ std::optional<Action> Scheduler::decide(Pool& pool, Now now) {
   return std::nullopt;
 }
 
+std::optional<MonoTime> Scheduler::oldest_queued(Pool& pool) {
+  return pool.queue.oldest(
+      [&](const ReadyQueue::Entry& entry) { return find_queued(pool, entry) != nullptr; });
+}
+
+/// Null if the entry has gone stale.
+Job* Scheduler::find_queued(const Pool& pool, const ReadyQueue::Entry& entry) {
+  Job* job = jobs_.find(entry.id);
+  const bool is_current = job != nullptr && job->state == State::queued && job->spec->group->pool == &pool &&
+                          priority_of(entry.id, *job) == entry.priority;
+  return is_current ? job : nullptr;
+}
+
 /// Drops the stale entries before it. The pool must have a queued job.
 std::pair<JobId, Job*> Scheduler::head_of(Pool& pool) {
   for (;; pool.queue.pop()) {
-    const auto [id, priority] = pool.queue.front();
-    Job* job = jobs_.find(id);
-    if (job != nullptr && job->state == State::queued && job->spec->group->pool == &pool &&
-        priority_of(id, *job) == priority)
-      return {id, job};
+    const ReadyQueue::Entry entry = pool.queue.front();
+    if (Job* job = find_queued(pool, entry)) return {entry.id, job};
   }
 }
 
@@ -239,7 +249,7 @@ std::optional<Action> Scheduler::try_start(Pool& pool, Now now) {
   Readiness readiness = readiness_of_(id, *job);
   while (readiness == Readiness::batch_must_wait &&
          pool.tally[State::queued] > job->spec->group->tally[State::queued]) {
-    set_state(*job, State::blocked);
+    set_state(id, *job, State::blocked);
     job->spec->group->batch->set_aside.push_back(id);
     std::tie(id, job) = head_of(pool);
     readiness = readiness_of_(id, *job);
@@ -253,18 +263,19 @@ std::optional<Action> Scheduler::try_start(Pool& pool, Now now) {
     return std::nullopt;
   }
 
+  const Duration waited = std::max(now.mono - pool.queue.front().since, Duration::zero());
   pool.queue.pop();
   pool.crew.occupy(*worker);
   ++running_;
   ++job->attempts;
   job->fails_if_interrupted = job->spec->group->policy(job->spec->options).on_interrupt == OnInterrupt::fail;
-  set_state(*job, State::running);
+  set_state(id, *job, State::running);
   if (const Duration interval = pool.rules.start_interval; interval > Duration::zero()) {
     // A timer's own lateness is made up for, so that the rate is reached. An idle spell earns no burst.
     const bool on_time = now.mono - pool.next_start < std::min<Duration>(interval, 1ms);
     pool.next_start = (on_time ? pool.next_start : now.mono) + interval;
   }
-  return Action{Action::Kind::start, worker, id, job};
+  return Action{Action::Kind::start, worker, id, job, waited};
 }
 
 bool Scheduler::wants_worker(Pool& pool, MonoTime now) {

@@ -26,6 +26,21 @@ struct Tally {
   }
   [[nodiscard]] std::int64_t unfinished() const { return waiting() + (*this)[State::running]; }
 
+  /// A job whose outcome is still being written may not be reported as ended. It counts as running, or, where
+  /// that would pass the limit, as queued, which is what it would be after a crash.
+  [[nodiscard]] Tally as_stored(std::int64_t running_limit) const {
+    Tally shown = *this;
+    std::int64_t pending = 0;
+    for (const State state : final_states) {
+      shown[state] -= unsaved[raw(state)];
+      pending += unsaved[raw(state)];
+    }
+    const std::int64_t running = std::clamp<std::int64_t>(running_limit - shown[State::running], 0, pending);
+    shown[State::running] += running;
+    shown[State::queued] += pending - running;
+    return shown;
+  }
+
   void add(const Tally& other, std::int64_t sign) {
     for (std::size_t i = 0; i < by_state.size(); ++i) {
       by_state[i] += sign * other.by_state[i];

@@ -51,7 +51,7 @@ Nursery::Nursery(Loop& loop, Ledger& ledger, bool shares_process)
       reap_timer_(loop, [this] {
         signalfd_siginfo info{};
         std::ignore = ::read(child_signal_.fd(), &info, sizeof info);
-        adopted();
+        reap_adopted();
         await_child_signal();
       }) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -82,7 +82,7 @@ Spawned Nursery::start(SpawnRequest& request) {
 }
 
 std::vector<pid_t> Nursery::members(pid_t root, bool root_ended) {
-  std::vector<pid_t> found = adopted();
+  std::vector<pid_t> found = reap_adopted();
   if (const std::optional<Cgroups::Id> cgroup = trees_.at(root).cgroup) return cgroups_.members(*cgroup);
   std::erase_if(found, [&](pid_t pid) { return !belongs(pid, root); });
   if (!root_ended) found.push_back(root);
@@ -102,7 +102,7 @@ void Nursery::release(const Tree& tree) {
   if (tree.cgroup) cgroups_.give_back(*tree.cgroup);
 }
 
-std::vector<pid_t> Nursery::adopted() {
+std::vector<pid_t> Nursery::reap_adopted() {
   for (;;) {
     ::lseek(children_file_.get(), 0, SEEK_SET);
     std::vector<pid_t> children = procfs::parse_pids(read_all(children_file_.get()).value_or(""));

@@ -40,7 +40,7 @@ class Nursery : Pinned {
   };
 
   /// Children of the daemon that are not roots. It reaps those that have ended.
-  std::vector<pid_t> adopted();
+  std::vector<pid_t> reap_adopted();
   bool belongs(pid_t pid, pid_t root) const;
   void release(const Tree& tree);
   void await_child_signal();

@@ -25,27 +25,22 @@ void OutputPipes::drain() {
 }
 
 void OutputPipes::await(Stream stream) {
-  std::optional<Watch>& pipe = pipes_[raw(stream)];
-  if (!pipe) return;
-  pipe->await(Watch::Event::readable, [this, stream] {
+  pipes_[raw(stream)]->await(Watch::Event::readable, [this, stream] {
     if (!is_congested_()) {
       read(stream);
       await(stream);
       return;
     }
     if (!alive_) alive_ = std::make_shared<bool>();
-    watchers_.when_relieved([this, stream, alive = std::weak_ptr(alive_)] {
+    watchers_.readers.await([this, stream, alive = std::weak_ptr(alive_)] {
       if (!alive.expired()) await(stream);
     });
   });
 }
 
 bool OutputPipes::read(Stream stream) {
-  std::optional<Watch>& pipe = pipes_[raw(stream)];
-  if (!pipe) return false;
   std::array<char, 65536> bytes;  // NOLINT(*-member-init): filled by read
-  const ssize_t count = ::read(pipe->fd(), bytes.data(), bytes.size());
-  if (count == 0) pipe.reset();
+  const ssize_t count = ::read(pipes_[raw(stream)]->fd(), bytes.data(), bytes.size());
   if (count > 0) sink_(stream, {bytes.data(), static_cast<std::size_t>(count)});
   return count == std::ssize(bytes);
 }

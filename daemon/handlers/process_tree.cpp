@@ -114,7 +114,8 @@ void ProcessTree::measure(AttemptDetails& details) const {
   // The kernel begins a program's figure with that of the process that started it.
   rusage own{};
   ::getrusage(RUSAGE_THREAD, &own);
-  details.peak_memory = (usage_.ru_maxrss > own.ru_maxrss ? kib : -kib) * usage_.ru_maxrss;
+  details.peak_memory = kib * usage_.ru_maxrss;
+  details.peak_is_only_a_bound = usage_.ru_maxrss <= own.ru_maxrss;
 }
 
 }  // namespace poold

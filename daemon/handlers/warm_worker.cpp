@@ -282,8 +282,8 @@ class WarmWorker final : public Runner {
 
   void leave() {
     engine_.descriptors.processes -= DescriptorBudget::for_warm_worker;
-    engine_.watchers.relieve();
-    engine_.dispatcher.gone(worker_, problem_);
+    engine_.descriptors.freed.wake();
+    engine_.dispatcher.gone(worker_, !dismissed_, problem_);
   }
 
   [[nodiscard]] bool left_job_unread() const {

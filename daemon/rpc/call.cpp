@@ -20,6 +20,10 @@ void Call::answer_when_stored(const JsonObject& result) {
   });
 }
 
+void Call::answer_when_tried(const JsonObject& result) {
+  engine.when_all_tried([self = shared_from_this(), result](const Error*) { self->answer(result); });
+}
+
 void Call::answer_when_saved(std::string result) {
   engine.when_all_saved([self = shared_from_this(), result = std::move(result)](const Error* failure) {
     if (failure == nullptr) return self->answer(result);

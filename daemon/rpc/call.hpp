@@ -23,6 +23,8 @@ class Call : public std::enable_shared_from_this<Call> {
   void fail(const Error& error);
   /// Answers once what this call changed is stored, or fails if it cannot be.
   void answer_when_stored(const JsonObject& result);
+  /// Answers once the outcomes so far are stored, or it is clear that they cannot be for now.
+  void answer_when_tried(const JsonObject& result);
   /// Answers once the outcomes so far are stored, however long that takes.
   void answer_when_saved(std::string result);
 

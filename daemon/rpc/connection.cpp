@@ -1,6 +1,5 @@
 #include "daemon/rpc/connection.hpp"
 
-#include "common/unix_socket.hpp"
 #include "daemon/rpc/methods.hpp"
 #include "daemon/rpc/server.hpp"
 #include "daemon/runtime/engine.hpp"
@@ -11,15 +10,6 @@ namespace {
 
 /// Beyond so many unanswered requests, a connection is read no further until some are answered.
 constexpr std::size_t most_open_calls = 100'000;
-
-std::vector<gid_t> groups_of(const Fd& socket) {
-  socklen_t size = 0;
-  ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
-  std::vector<gid_t> groups(size / sizeof(gid_t));
-  if (!groups.empty() && ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0)
-    groups.clear();
-  return groups;
-}
 
 /// The id of a request that is too large to parse, if it is a number near either end, where clients put it.
 JsonView leading_id(std::string_view line) {
@@ -45,11 +35,10 @@ Error not_a_request(std::string_view why) {
 
 }  // namespace
 
-Connection::Connection(Server& server, Fd socket)
+Connection::Connection(Server& server, Fd socket, Peer peer)
     : server_(server),
       engine_(server.engine()),
-      peer_(peer_of(socket)),
-      peer_groups_(groups_of(socket)),
+      peer_(std::move(peer)),
       socket_(engine_.loop, std::move(socket)),
       submitter_(engine_, *this),
       turn_soon_(engine_.loop, [this] { turn(); }) {}
@@ -74,8 +63,7 @@ const Caller& Connection::caller() {
   caller_settings_ = engine_.settings;
   const std::optional<gid_t> admins = caller_settings_->admin_group;
   caller_ = {Uid{peer_.uid}, Role::user};
-  if (admins && (peer_.gid == admins || std::ranges::find(peer_groups_, *admins) != peer_groups_.end()))
-    caller_.role = Role::admin;
+  if (admins && std::ranges::find(peer_.groups, *admins) != peer_.groups.end()) caller_.role = Role::admin;
   if (peer_.uid == 0 || peer_.uid == ::geteuid()) caller_.role = Role::owner;
   return caller_;
 }
@@ -95,18 +83,20 @@ void Connection::turn() {
       return entry.first != holder_;
     });
     feeds_.clear();
-    engine_.watchers.relieve();
+    subscription_.reset();
+    engine_.watchers.readers.wake();
     engine_.dispatcher.wake();
   }
   const bool all_handled =
       input_ended_ && !stalled_line_ && holder_ == nullptr && bundled_.empty() && incoming_.pending() == 0;
-  const bool all_answered = calls_.empty() && !submitter_.has_unanswered() && !has_unsent();
+  const bool all_answered = calls_.empty() && !submitter_.has_unanswered() && !has_unsent() && !subscription_;
   if ((all_handled && (hung_up_ || all_answered)) || (hung_up_ && stalled_ && submitter_.waits_for_room())) {
     server_.remove(*this);
     return;
   }
   if (!hung_up_ && (input_ended_ || may_read_)) socket_.await(Watch::Event::hung_up, [this] { hang_up(); });
   count_memory();
+  server_.note_activity();
 }
 
 void Connection::process() {
@@ -275,12 +265,18 @@ void Connection::notify(std::string_view method, const JsonObject& params) {
   turn_soon_.request();
 }
 
+void Connection::write_lines(std::string_view lines) {
+  if (hung_up_) return;
+  outgoing_.text() += lines;
+  turn_soon_.request();
+}
+
 void Connection::send() {
   const bool was_congested = is_congested();
   if (!outgoing_.send(socket_.fd())) hang_up();
   if (has_unsent()) socket_.await(Watch::Event::writable, [this] { turn(); });
   if (!was_congested || is_congested()) return;
-  engine_.watchers.relieve();
+  engine_.watchers.readers.wake();
   turn_soon_.request();
 }
 

@@ -9,6 +9,7 @@
 #include "common/send_buffer.hpp"
 #include "daemon/rpc/call.hpp"
 #include "daemon/rpc/submitter.hpp"
+#include "daemon/runtime/events.hpp"
 
 namespace poold {
 
@@ -17,7 +18,7 @@ class Server;
 /// One client: splits what it sends into requests, has them take effect in order, and sends the replies.
 class Connection : public std::enable_shared_from_this<Connection>, Pinned {
  public:
-  Connection(Server& server, Fd socket);
+  Connection(Server& server, Fd socket, Peer peer);
   ~Connection();
 
   void start();
@@ -25,6 +26,8 @@ class Connection : public std::enable_shared_from_this<Connection>, Pinned {
   /// `member` is "result" or "error".
   void reply(const ReplyTo& to, std::string_view member, std::string_view json);
   void notify(std::string_view method, const JsonObject& params);
+  /// Notifications that are already written out.
+  void write_lines(std::string_view lines);
   /// Writes now, rather than at the end of this turn of the loop.
   void send();
 
@@ -36,7 +39,14 @@ class Connection : public std::enable_shared_from_this<Connection>, Pinned {
   /// Keeps a watcher until the connection ends, or until another takes the name.
   void keep(const std::string& name, std::unique_ptr<Watcher> watcher) { feeds_[name] = std::move(watcher); }
 
+  /// It takes the place of any other, and keeps the connection open after its input has ended.
+  void subscribe(std::unique_ptr<Events::Subscriber> subscription) {
+    subscription_ = std::move(subscription);
+  }
+
+  [[nodiscard]] const Peer& peer() const { return peer_; }
   [[nodiscard]] const Caller& caller();
+  [[nodiscard]] std::size_t unsent() const { return outgoing_.pending(); }
   [[nodiscard]] bool is_congested() const { return outgoing_.pending() > (1U << 20U); }
   [[nodiscard]] bool has_hung_up() const { return hung_up_; }
   [[nodiscard]] bool has_unsent() const { return outgoing_.pending() > 0; }
@@ -58,8 +68,7 @@ class Connection : public std::enable_shared_from_this<Connection>, Pinned {
 
   Server& server_;
   Engine& engine_;
-  ucred peer_;
-  std::vector<gid_t> peer_groups_;
+  Peer peer_;
   Caller caller_;
   SettingsRef caller_settings_;
   Watch socket_;
@@ -81,6 +90,7 @@ class Connection : public std::enable_shared_from_this<Connection>, Pinned {
   std::vector<std::shared_ptr<Call>> retired_;
   const Call* holder_ = nullptr;
   ByName<std::unique_ptr<Watcher>> feeds_;
+  std::unique_ptr<Events::Subscriber> subscription_;
   Submitter submitter_;
 
   SendBuffer outgoing_;

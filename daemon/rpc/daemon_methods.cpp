@@ -1,11 +1,10 @@
-// Methods about the daemon and its pools.
+// Methods that control the daemon and its pools, or show its config.
 
 #include <fcntl.h>
 
 #include "common/paths.hpp"
 #include "daemon/rpc/methods.hpp"
 #include "daemon/rpc/selectors.hpp"
-#include "daemon/rpc/waiting.hpp"
 #include "daemon/runtime/engine.hpp"
 #include "daemon/runtime/job_options.hpp"
 #include "proto/limits.hpp"
@@ -13,38 +12,6 @@
 
 namespace poold {
 namespace {
-
-JsonObject pool_json(Call& call, const Pool& pool) {
-  Engine& engine = call.engine;
-  JsonObject object;
-  object.add("paused", pool.paused).add_given("paused_until", engine.pools.paused_until(pool));
-  object.add("min_workers", pool.rules.min_workers)
-      .add("max_workers", pool.exists ? pool.rules.max_workers : 0)
-      .add("limit", pool.limit());
-  object.add("workers", pool.crew.size()).add("idle", pool.crew.idle());
-  add_state_counts(object, pool.tally, pool.job_limit());
-  object.add("scaling", scaling_names[raw(pool.rules.scaling)])
-      .add("warm", pool.rules.warm)
-      .add("durable", pool.rules.durable);
-  object.add("worker_concurrency", pool.rules.worker_concurrency);
-  return std::move(object.add_given(
-      "problem", pool.exists ? engine.dispatcher.problem_of(pool) : engine.pools.hindrance(pool)));
-}
-
-void status(Call& call, const Fields& /*params*/, const Host& host) {
-  Engine& engine = call.engine;
-  JsonObject pools;
-  for (const auto& [name, pool] : engine.catalog().pools()) {
-    if (engine.pools.is_shown(pool)) pools.add(name, pool_json(call, pool));
-  }
-  JsonObject result;
-  result.add("state", engine.shutdown.state())
-      .add("version", POOLD_VERSION)
-      .add("pid", ::getpid())
-      .add("pools", pools);
-  if (const std::optional<Error>& failure = engine.disk.failure()) result.add("problem", failure->what());
-  call.answer(result.add("containment", host.containment).add_given("outdated", host.is_outdated()));
-}
 
 class PauseWaiter final : public Watcher {
  public:
@@ -225,25 +192,8 @@ void discover(Call& call, const Fields& /*params*/, const Host& /*host*/) {
 
 }  // namespace
 
-/// A job whose outcome is still being written may not be reported as ended. It counts as running, or, where
-/// that would pass the limit, as queued, which is what it would be after a crash.
-void add_state_counts(JsonObject& object, const Tally& tally, std::int64_t running_limit) {
-  Tally shown = tally;
-  for (const State state : final_states) {
-    shown[state] -= tally.unsaved[raw(state)];
-    shown[State::queued] += tally.unsaved[raw(state)];
-  }
-  const std::int64_t room = std::max<std::int64_t>(running_limit - tally[State::running], 0);
-  const std::int64_t moved = std::min(room, shown[State::queued] - tally[State::queued]);
-  shown[State::running] += moved;
-  shown[State::queued] -= moved;
-  for (std::size_t state = 1; state < state_names.size(); ++state)
-    object.add(state_names[state], shown.by_state[state]);
-}
-
 std::vector<Method> daemon_methods() {
   return {
-      {"status", {}, status},
       {"pause", {"pool", "wait", "for"}, pause},
       {"resume", {"pool"}, resume},
       {"resize", {"pool", "max_workers", "min_workers", "create"}, resize},

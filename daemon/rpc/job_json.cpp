@@ -92,8 +92,7 @@ void add_outcome(JsonObject& object, const Attempt* attempt) {
       .add("started_at", shown.started_at)
       .add("finished_at", has_ended ? std::optional(shown.finished_at) : std::nullopt);
   if (details.cpu_time > Duration::zero()) object.add("cpu_time", details.cpu_time);
-  object.add_given(details.peak_memory < 0 ? "peak_memory_below" : "peak_memory",
-                   std::abs(details.peak_memory));
+  object.add_given(details.peak_is_only_a_bound ? "peak_memory_below" : "peak_memory", details.peak_memory);
   object.add_given("stdout_bytes", details.output[0].total)
       .add_given("stderr_bytes", details.output[1].total);
 }
@@ -125,6 +124,25 @@ JsonObject job_json(Engine& engine, const StoredJob& job) {
   for (const Attempt& attempt : job.earlier)
     add_outcome(history.emplace_back().add("attempt", attempt.number), &attempt);
   return std::move(object.add_given("history", history));
+}
+
+JsonObject briefly(const JsonObject& job) {
+  constexpr std::size_t longest = 1024;
+  JsonObject brief;
+  for (const auto& [quoted_name, value] : JsonView(job.text()).members()) {
+    const std::string name = quoted_name.string();
+    const std::string_view text = value.text();
+    if (name == "history") continue;
+    if (text.size() <= longest || (name != "args" && name != "result" && name != "error")) {
+      brief.add(name, value);
+    } else if (name == "error") {
+      const std::string error = value.string();
+      brief.add(name, error.substr(error.size() - std::min(error.size(), longest)));
+    } else {
+      brief.add(name, JsonView()).add(name + "_start", text.substr(0, longest));
+    }
+  }
+  return brief;
 }
 
 JsonObject job_json(const Ended& job, const Submission& submission, const Attempt& outcome) {

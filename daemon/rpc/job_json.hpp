@@ -12,6 +12,8 @@ struct Engine;
 State state_of(Engine& engine, const StoredJob& job);
 
 JsonObject job_json(Engine& engine, const StoredJob& job);
+/// For a table: with no history, and with long args, results and errors cut.
+JsonObject briefly(const JsonObject& job);
 /// A job that has just ended. It has no `history`.
 JsonObject job_json(const Ended& job, const Submission& submission, const Attempt& outcome);
 /// The members that say how an attempt ended. For none, they are null.

@@ -29,12 +29,16 @@ void list(Call& call, const Fields& params, const Host& /*host*/) {
   const JobId after{params.integer("after", 0, raw(beyond_all_jobs)).value_or(0)};
   const bool newest = params.flag("newest");
   if (newest && params["after"]) throw Invalid("give after or newest, not both");
-  list_jobs(call.engine, filter, newest ? beyond_all_jobs : after + 1, newest, limit,
-            call.then<JobPage>([filter, newest](Call& self, JobPage& page) {
+  if (!newest && params["before"]) throw Invalid("before needs newest");
+  const JobId before = params.read("before", read_job_id).value_or(beyond_all_jobs);
+  list_jobs(call.engine, filter, newest ? before - 1 : after + 1, newest, limit,
+            call.then<JobPage>([filter, newest, brief = params.flag("brief")](Call& self, JobPage& page) {
               if (newest) std::ranges::reverse(page.jobs);
               std::vector<JsonObject> jobs;
               for (const StoredJob& job : page.jobs) {
-                if (filter.matches(state_of(self.engine, job))) jobs.push_back(job_json(self.engine, job));
+                if (!filter.matches(state_of(self.engine, job))) continue;
+                JsonObject whole = job_json(self.engine, job);
+                jobs.push_back(brief ? briefly(whole) : std::move(whole));
               }
               JsonObject result;
               result.add("jobs", jobs).add("next", newest ? std::nullopt : page.next);
@@ -150,7 +154,7 @@ void answer_with_job(Call& call, JobId id) {
 std::vector<Method> job_methods() {
   return {
       {"get", {"id"}, get},
-      {"list", {"state", "pool", "handler", "batch", "after", "limit", "newest"}, list},
+      {"list", {"state", "pool", "handler", "batch", "after", "limit", "newest", "before", "brief"}, list},
       {"cancel", {"ids", "batch", "pool", "handler", "state", "skip_unknown"}, cancel},
       {"retry", {"ids", "batch", "pool", "handler", "state", "skip_unknown"}, retry},
       {"prioritize", {"priority", "ids", "batch", "pool", "handler", "state", "skip_unknown"}, prioritize},

@@ -14,6 +14,12 @@ struct LogRequest {
   Bytes offset = 0;
   std::optional<std::uint32_t> attempt;
   bool follow = false;
+  /// Skips all but so many of the last bytes.
+  std::optional<Bytes> tail;
+
+  [[nodiscard]] OutputPiece read(const StreamLog& log) const {
+    return log.read(tail ? std::max(offset, log.total() - *tail) : offset);
+  }
 };
 
 void read_log(Call& call, LogRequest request);
@@ -69,7 +75,7 @@ void read_stored(Call& call, const LogRequest& request, const StoredJob& job) {
   if (found == nullptr) return answer(call, {}, 0, true);
   const StreamLog log(found->details ? found->details->output[raw(request.stream)] : KeptOutput{},
                       call.engine.logs(group.key.durable).file(job.id, found->number, request.stream));
-  answer(call, log.read(request.offset), found->number, true);
+  answer(call, request.read(log), found->number, true);
 }
 
 /// False if the attempt that is asked for has ended.
@@ -83,7 +89,7 @@ bool read_live(Call& call, LogRequest request, const Job& job) {
   OutputPiece piece;
   const Run* run = call.engine.dispatcher.find(request.id);
   if (run != nullptr && run->output && request.attempt == first_unended)
-    piece = run->output->stream(request.stream).read(request.offset);
+    piece = request.read(run->output->stream(request.stream));
   if (request.follow && piece.data.empty() && piece.cut == 0) {
     call.watch<LogFollower>(request);
     call.step_aside();
@@ -117,16 +123,17 @@ void read_log(Call& call, LogRequest request) {
 }
 
 void logs(Call& call, const Fields& params, const Host& /*host*/) {
-  read_log(call, {params.require("id", read_job_id),
-                  params.choice<Stream>("stream", stream_names).value_or(Stream::out),
-                  params.integer("offset", 0, raw(beyond_all_jobs)).value_or(0),
-                  params.integer("attempt", 1, 1 << 26), params.flag("follow")});
+  read_log(
+      call,
+      {params.require("id", read_job_id), params.choice<Stream>("stream", stream_names).value_or(Stream::out),
+       params.integer("offset", 0, raw(beyond_all_jobs)).value_or(0), params.integer("attempt", 1, 1 << 26),
+       params.flag("follow"), params.integer("tail", 0, raw(beyond_all_jobs))});
 }
 
 }  // namespace
 
 std::vector<Method> log_methods() {
-  return {{"logs", {"id", "stream", "offset", "follow", "attempt"}, logs}};
+  return {{"logs", {"id", "stream", "offset", "follow", "attempt", "tail"}, logs}};
 }
 
 }  // namespace poold

@@ -5,7 +5,8 @@ namespace poold {
 const Method& find_method(std::string_view name) {
   static const std::vector<Method> methods = [] {
     std::vector<Method> all;
-    for (const auto table : {daemon_methods, job_methods, log_methods, waiting_methods}) {
+    for (const auto table :
+         {status_methods, daemon_methods, event_methods, job_methods, log_methods, waiting_methods}) {
       std::ranges::move(table(), std::back_inserter(all));
     }
     return all;

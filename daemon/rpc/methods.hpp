@@ -11,6 +11,8 @@ struct Host {
   std::function<void()> reload;
   /// Whether the program on disk is no longer the one that runs.
   std::function<bool()> is_outdated;
+  /// A link for this caller, with their token in it.
+  std::function<std::string(const Peer&, const Caller&, bool renew)> dashboard_link;
   /// How a job's processes are kept together.
   std::string_view containment;
 };
@@ -27,8 +29,10 @@ const Method& find_method(std::string_view name);
 
 // One table from each file of methods.
 std::vector<Method> daemon_methods();
+std::vector<Method> event_methods();
 std::vector<Method> job_methods();
 std::vector<Method> log_methods();
+std::vector<Method> status_methods();
 std::vector<Method> waiting_methods();
 
 }  // namespace poold

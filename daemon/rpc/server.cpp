@@ -1,5 +1,6 @@
 #include "daemon/rpc/server.hpp"
 
+#include "common/unix_socket.hpp"
 #include "daemon/runtime/engine.hpp"
 
 namespace poold {
@@ -8,6 +9,17 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t most_memory = 256U << 20U;
+
+Peer identify(const Fd& socket) {
+  socklen_t size = 0;
+  ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+  std::vector<gid_t> groups(size / sizeof(gid_t));
+  if (!groups.empty() && ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0)
+    groups.clear();
+  const ucred credentials = peer_of(socket);
+  groups.push_back(credentials.gid);
+  return {credentials.uid, std::move(groups)};
+}
 
 }  // namespace
 
@@ -26,7 +38,7 @@ void Server::accept() {
   if (!engine_.descriptors.has_room_for_client()) {  // The others wait in the socket's backlog.
     if (!std::exchange(has_warned_, true))
       log::warn("clients must wait, since ulimit -n allows no more connections");
-    engine_.watchers.when_relieved([this] { accept_later_.after(0s); });
+    engine_.descriptors.freed.await([this] { accept_later_.after(0s); });
     return;
   }
   Fd socket(::accept4(listener_->fd(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
@@ -38,13 +50,18 @@ void Server::accept() {
   listener_->await(Watch::Event::readable, [this] { accept(); });
   if (!socket) return;
   try {
-    const auto connection = std::make_shared<Connection>(*this, std::move(socket));
-    connections_.emplace(connection.get(), connection);
-    ++engine_.descriptors.clients;
-    connection->start();
+    const Peer peer = identify(socket);
+    adopt(std::move(socket), peer);
   } catch (const std::system_error& failure) {
     log::warn("dropped a connection: ", failure.what());
   }
+}
+
+void Server::adopt(Fd socket, const Peer& peer) {
+  const auto connection = std::make_shared<Connection>(*this, std::move(socket), peer);
+  connections_.emplace(connection.get(), connection);
+  ++engine_.descriptors.clients;
+  connection->start();
 }
 
 void Server::remove(Connection& connection) {
@@ -54,13 +71,13 @@ void Server::remove(Connection& connection) {
   connections_.erase(&connection);
   // In a later turn, when its watchers are gone.
   engine_.loop.post([&engine = engine_] {
-    engine.watchers.relieve();
+    engine.watchers.readers.wake();
+    engine.descriptors.freed.wake();
     engine.dispatcher.wake();
   });
 }
 
 void Server::count_memory(std::size_t before, std::size_t now) {
-  was_active_ = true;
   memory_ += now - before;
   while (memory_ > most_memory) {
     const auto largest = std::ranges::max_element(connections_, {}, [](const auto& entry) {

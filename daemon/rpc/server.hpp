@@ -14,7 +14,10 @@ class Server : Pinned {
   MessageParser& parser() { return parser_; }
   [[nodiscard]] const Host& host() const { return host_; }
 
+  /// Serves a connected, non-blocking socket.
+  void adopt(Fd socket, const Peer& peer);
   void remove(Connection& connection);
+  void note_activity() { was_active_ = true; }
   /// Ends the connections that hold the most, if all together hold too much.
   void count_memory(std::size_t before, std::size_t now);
 

@@ -15,6 +15,14 @@ enum class Role : std::uint8_t {
   owner,
 };
 
+/// Who is at the other end of a connection, as the kernel says.
+struct Peer {
+  uid_t uid = 0;
+  std::vector<gid_t> groups;
+
+  bool operator==(const Peer&) const = default;
+};
+
 struct Caller {
   Uid uid{};
   Role role = Role::user;

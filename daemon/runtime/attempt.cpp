@@ -2,7 +2,7 @@
 //
 //   size of the rest (4 bytes, little-endian), number, state, reason, finished_at, 0 or zigzag(run time) + 1,
 //   result and, if bytes remain: exit code + 1, signal + 1, error, progress in millionths + 1, message, CPU
-//   time, peak memory, then for stdout and for stderr: total, file size, bytes.
+//   time, peak memory (negated if only a bound), then for stdout and for stderr: total, file size, bytes.
 
 #include "daemon/runtime/attempt.hpp"
 
@@ -105,7 +105,8 @@ void Attempt::pack(std::string& out) const {
     put_text(out, details->error);
     put_numbers(out, details->progress ? std::llround(*details->progress * 1e6) + 1 : 0);
     put_text(out, details->message);
-    put_numbers(out, details->cpu_time.count(), details->peak_memory);
+    put_numbers(out, details->cpu_time.count(),
+                details->peak_is_only_a_bound ? -details->peak_memory : details->peak_memory);
     for (const KeptOutput& output : details->output) {
       put_numbers(out, output.total, output.file_size);
       put_text(out, output.bytes);
@@ -141,7 +142,9 @@ Attempt Attempt::unpack(std::string_view& packed) {
   if (const std::optional<int> millionths = take_optional(record)) details.progress = *millionths / 1e6;
   details.message = take_text(record);
   details.cpu_time = Duration{take_number(record)};
-  details.peak_memory = take_number(record);
+  const Bytes peak = std::max(take_number(record), -std::numeric_limits<Bytes>::max());
+  details.peak_memory = std::abs(peak);
+  details.peak_is_only_a_bound = peak < 0;
   for (KeptOutput& output : details.output) {
     output.total = take_number(record);
     output.file_size = take_number(record);

@@ -31,8 +31,9 @@ struct AttemptDetails {
   std::optional<double> progress;
   std::string message;
   Duration cpu_time{};
-  /// Of its largest process. Negative where only a bound on it is known.
+  /// Of its largest process.
   Bytes peak_memory = 0;
+  bool peak_is_only_a_bound = false;
   std::array<KeptOutput, 2> output;
 };
 

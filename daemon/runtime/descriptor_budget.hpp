@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "daemon/runtime/loop.hpp"
+
 namespace poold {
 
 /// Shares out the descriptors that the daemon may open, so that neither clients nor jobs can starve the
@@ -32,6 +34,7 @@ class DescriptorBudget {
 
   std::int64_t clients = 0;
   std::int64_t processes = 0;
+  WaitingList freed;
 
  private:
   std::int64_t total_;

@@ -86,7 +86,8 @@ Readiness Dispatcher::readiness_of(JobId id, const Job& job) {
                                  engine_.settings->handlers[group.handler->rules.index].starts_a_process();
   if (!reader_is_behind && !lacks_descriptors && !engine_.journal(group).is_backed_up())
     return engine_.bodies.has(id, group) ? Readiness::ready : Readiness::pool_must_wait;
-  if (stalled_.empty()) engine_.watchers.when_relieved([this] { resume_stalled(); });
+  if (reader_is_behind) await_relief(engine_.watchers.readers, awaits_reader_);
+  if (lacks_descriptors) await_relief(engine_.descriptors.freed, awaits_descriptors_);
   stalled_.emplace(group.pool, reader_is_behind ? group.batch : nullptr);
   return reader_is_behind ? Readiness::batch_must_wait : Readiness::pool_must_wait;
 }
@@ -94,13 +95,21 @@ Readiness Dispatcher::readiness_of(JobId id, const Job& job) {
 void Dispatcher::resume_stalled() {
   std::erase_if(stalled_, [this](const std::pair<Pool*, Batch*>& entry) {
     const auto [pool, batch] = entry;
-    if (batch != nullptr && engine_.watchers.is_congested(JobId{}, *batch->groups.front())) return false;
+    if (batch != nullptr && engine_.watchers.is_congested(*batch)) return false;
     if (batch != nullptr) engine_.scheduler.take_back(*batch, read_clocks());
     engine_.scheduler.poke(*pool);
     wake();
     return true;
   });
-  if (!stalled_.empty()) engine_.watchers.when_relieved([this] { resume_stalled(); });
+  if (!stalled_.empty()) await_relief(engine_.watchers.readers, awaits_reader_);
+}
+
+void Dispatcher::await_relief(WaitingList& list, bool& is_awaited) {
+  if (std::exchange(is_awaited, true)) return;
+  list.await([this, &is_awaited] {
+    is_awaited = false;
+    resume_stalled();
+  });
 }
 
 void Dispatcher::perform(const Action& action) {
@@ -110,6 +119,7 @@ void Dispatcher::perform(const Action& action) {
       prepare(action);
       return;
     case Action::Kind::hire:
+      engine_.events.of_worker(worker, "starting");
       worker.body = factory_(worker);
       runner_of(worker).launch();
       break;
@@ -138,6 +148,7 @@ void Dispatcher::prepare(const Action& action) {
   run.timeout = policy.timeout;
   run.kill_grace = policy.kill_grace;
   run.record.number = job.attempts;
+  engine_.meter.count_start(*run.group, action.waited);
 
   // A start must be on disk first if the job may not run twice, or is suspected of killing the daemon.
   const bool must_be_marked =
@@ -230,6 +241,7 @@ Duration Dispatcher::longest_grace() const {
 void Dispatcher::ready(Worker& worker) {
   if (!pumping_) tick();
   problems_.erase(worker.pool);
+  engine_.events.of_worker(worker, "ready");
   engine_.scheduler.worker_ready(worker, now_);
   wake();
 }
@@ -239,7 +251,9 @@ void Dispatcher::spent(Worker& worker) {
   wake();
 }
 
-void Dispatcher::gone(Worker& worker, const std::string& problem) {
+void Dispatcher::gone(Worker& worker, bool is_lost, const std::string& problem) {
+  engine_.events.of_worker(worker, is_lost ? "lost" : "retired");
+  if (is_lost) ++engine_.meter.of(*worker.pool).workers_lost;
   if (!problem.empty()) {
     problems_[worker.pool] = problem;
     log::write(log::Level::error, problem, {.pool = worker.pool->name});
@@ -310,6 +324,7 @@ void Dispatcher::record(Run& run) {
   if (verdict != Verdict::unstarted || is_final(state))
     return engine_.recorder.record_attempt(run.id, *run.group, state, run.record);
   engine_.recorder.record_marks(run.id);
+  engine_.events.of_job(run.id, *run.group, state, run.record.number - 1);
   if (run.output) engine_.logs(run.group->key.durable).remove(run.id, run.record.number);
 }
 
@@ -318,7 +333,7 @@ void Dispatcher::recycle(Run& run) {
   if (run.ledger != nullptr) engine_.ledger.give_back(*std::exchange(run.ledger, nullptr));
   if (run.handler->starts_a_process()) {
     engine_.descriptors.processes -= DescriptorBudget::for_process;
-    engine_.watchers.relieve();
+    engine_.descriptors.freed.wake();
   }
   run.stage = Run::Stage::free;
   ++run.uses;

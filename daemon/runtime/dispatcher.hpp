@@ -32,6 +32,9 @@ class Dispatcher : Pinned {
   /// The core's question before each start.
   Readiness readiness_of(JobId id, const Job& job);
 
+  /// Lets the pools that `readiness_of` held up try again.
+  void resume_stalled();
+
   Run* find(JobId id);
   void stop(Run& run, StopCause cause);
   void interrupt_all(std::optional<Duration> longest_grace);
@@ -46,8 +49,9 @@ class Dispatcher : Pinned {
 
   void ready(Worker& worker);
   void spent(Worker& worker);
-  /// `problem` says why it could not start. The runner is destroyed in a later turn.
-  void gone(Worker& worker, const std::string& problem = {});
+  /// `is_lost` unless it was sound when it was retired. `problem` says why it could not start. The runner is
+  /// destroyed in a later turn.
+  void gone(Worker& worker, bool is_lost = false, const std::string& problem = {});
   void write(Run& run, Stream stream, std::string_view bytes);
   static void set_progress(Run& run, std::optional<double> fraction, std::string_view message);
   void finish(Run& run);
@@ -58,7 +62,7 @@ class Dispatcher : Pinned {
   [[nodiscard]] std::string problem_of(const Pool& pool) const;
 
  private:
-  void resume_stalled();
+  void await_relief(WaitingList& list, bool& is_awaited);
   void perform(const Action& action);
   void prepare(const Action& action);
   void start(Run& run);
@@ -76,6 +80,8 @@ class Dispatcher : Pinned {
   std::vector<std::unique_ptr<Worker::Body>> departed_;
   std::unordered_map<const Pool*, std::string> problems_;
   std::set<std::pair<Pool*, Batch*>> stalled_;
+  bool awaits_reader_ = false;
+  bool awaits_descriptors_ = false;
   Now now_;
   bool pumping_ = false;
   Soon pump_soon_;

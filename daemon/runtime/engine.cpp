@@ -79,7 +79,8 @@ void Engine::committed(Journal& journal, const Changes& changes, const Error* fa
   intake.settle(changes, failure != nullptr);
   recorder.count_saved(changes);
   if (!changes.outcomes.empty()) (journal.is_durable() ? disk_retention : memory_retention).note_outcomes();
-  watchers.relieve();
+  dispatcher.resume_stalled();
+  if (!changes.submissions.empty()) meter.note_activity();
   dispatcher.wake();
 }
 

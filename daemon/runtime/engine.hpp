@@ -5,9 +5,11 @@
 #include "daemon/runtime/body_cache.hpp"
 #include "daemon/runtime/descriptor_budget.hpp"
 #include "daemon/runtime/dispatcher.hpp"
+#include "daemon/runtime/events.hpp"
 #include "daemon/runtime/governor.hpp"
 #include "daemon/runtime/intake.hpp"
 #include "daemon/runtime/journal.hpp"
+#include "daemon/runtime/meter.hpp"
 #include "daemon/runtime/pool_control.hpp"
 #include "daemon/runtime/recorder.hpp"
 #include "daemon/runtime/retention.hpp"
@@ -41,6 +43,8 @@ struct Engine : Pinned {
   LogFolder memory_logs;
   Scheduler scheduler;
   Watchers watchers;
+  Events events{scheduler};
+  Meter meter{*this};
   DescriptorBudget descriptors;
   Journal disk;
   /// For pools with durable = false.

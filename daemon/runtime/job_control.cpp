@@ -60,6 +60,7 @@ struct Retry : std::enable_shared_from_this<Retry> {
     for (const Reopened& job : jobs) scheduler.admit(job.id, now);
     engine.recorder.record_ended(now.wall);
     engine.dispatcher.wake();
+    engine.meter.note_activity();
     count += std::ssize(jobs);
   }
 
@@ -128,9 +129,10 @@ void cancel_jobs(Engine& engine, std::vector<JobId> ids, Then<std::int64_t> then
 }
 
 std::int64_t prioritize_jobs(Engine& engine, std::span<const JobId> ids, Priority priority) {
+  const Now now = read_clocks();
   std::int64_t count = 0;
   for (const JobId id : ids) {
-    if (!engine.scheduler.set_priority(id, priority)) continue;
+    if (!engine.scheduler.set_priority(id, priority, now)) continue;
     engine.recorder.record_marks(id);
     ++count;
   }

@@ -177,6 +177,7 @@ void Journal::receive(const Receipt& receipt) {
   const std::unique_ptr<Commit> commit = std::move(sent_);
   const Error* error = failure ? &*failure : nullptr;
   note_health(failure);
+  commit_times_.add(receipt.took);
   Changes settled;
   if (failure) {
     settled.submissions = commit->changes.submissions;

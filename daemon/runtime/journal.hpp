@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "daemon/runtime/background.hpp"
+#include "daemon/runtime/histogram.hpp"
 #include "daemon/runtime/result.hpp"
 #include "daemon/runtime/store.hpp"
 
@@ -58,6 +59,7 @@ class Journal : Pinned {
   /// Whether so much waits to be written that no more should be made.
   [[nodiscard]] bool is_backed_up() const { return open_->changes.bytes > 32 * mib; }
   [[nodiscard]] Usage usage() const { return usage_; }
+  [[nodiscard]] const Histogram& commit_times() const { return commit_times_; }
 
   /// After a last `when_tried`. Whoever still waits, or asks later, gets an error.
   void close(Callback closed);
@@ -126,6 +128,7 @@ class Journal : Pinned {
   bool closed_ = false;
   std::optional<Error> failure_;
   Usage usage_;
+  Histogram commit_times_;
   /// How many commits in a row were quick.
   int quick_commits_ = 0;
   /// While this is zero, the store is the loop's to use.

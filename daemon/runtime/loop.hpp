@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "common/fd.hpp"
 #include "common/time.hpp"
@@ -27,6 +28,18 @@ class Pinned {
 
  protected:
   ~Pinned() = default;
+};
+
+/// Those who wait for something to clear. Each is called once, and must look for itself.
+class WaitingList {
+ public:
+  void await(Callback callback) { waiting_.push_back(std::move(callback)); }
+  void wake() {
+    for (const Callback& callback : std::exchange(waiting_, {})) callback();
+  }
+
+ private:
+  std::vector<Callback> waiting_;
 };
 
 class Loop : Pinned {

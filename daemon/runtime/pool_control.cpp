@@ -109,7 +109,20 @@ Pool& PoolControl::require(const std::string& name) {
 
 bool PoolControl::is_shown(const Pool& pool) const {
   if (pool.tally.unfinished() > 0) return true;
-  return pool.exists && !overrides_.at(pool.name).temporary;
+  return pool.exists && !is_temporary(pool);
+}
+
+bool PoolControl::is_temporary(const Pool& pool) const {
+  return pool.exists && overrides_.at(pool.name).temporary;
+}
+
+std::optional<Duration> PoolControl::longest_wait(Pool& pool) const {
+  const std::optional<MonoTime> since = engine_.scheduler.oldest_queued(pool);
+  return since ? std::optional(mono_now() - *since) : std::nullopt;
+}
+
+std::string PoolControl::problem_of(const Pool& pool) const {
+  return pool.exists ? engine_.dispatcher.problem_of(pool) : hindrance(pool);
 }
 
 std::optional<WallTime> PoolControl::paused_until(const Pool& pool) const {
@@ -163,6 +176,7 @@ void PoolControl::resume_expired() {
     if (Pool* pool = engine_.catalog().find_pool(name)) engine_.scheduler.set_paused(*pool, false);
   }
   resume_timer_.set(next);
+  engine_.events.of_pools();
   engine_.dispatcher.wake();
 }
 
@@ -180,6 +194,7 @@ void PoolControl::resize(Pool& pool, Size size) {
   save(pool.name);
   engine_.scheduler.set_rules(pool, rules_of(pool.name), read_clocks());
   engine_.scheduler.set_paused(pool, kept.paused);
+  engine_.events.of_pools();
   engine_.dispatcher.wake();
 }
 

@@ -27,6 +27,12 @@ class PoolControl : Pinned {
   /// False for a pool that nobody would look for: one that has gone, or a batch's own, and has no job left.
   [[nodiscard]] bool is_shown(const Pool& pool) const;
   [[nodiscard]] std::optional<WallTime> paused_until(const Pool& pool) const;
+  /// Whether it was made for one batch.
+  [[nodiscard]] bool is_temporary(const Pool& pool) const;
+  /// That of the oldest queued job.
+  [[nodiscard]] std::optional<Duration> longest_wait(Pool& pool) const;
+  /// What is wrong with it, for people, or empty.
+  [[nodiscard]] std::string problem_of(const Pool& pool) const;
   /// What keeps all of this pool's queue from starting, for people, or empty.
   [[nodiscard]] std::string hindrance(const Pool& pool) const;
 

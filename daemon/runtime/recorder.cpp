@@ -18,6 +18,9 @@ void log_attempt(JobId id, const Group& group, State state, const Attempt& attem
 }  // namespace
 
 void Recorder::record_attempt(JobId id, const Group& group, State state, Attempt& attempt) {
+  const Duration ran =
+      std::max(attempt.finished_at - attempt.started_at.value_or(attempt.finished_at), Duration{});
+  engine_.meter.count_attempt(group, ran, state == State::cancelled ? Reason::none : attempt.reason);
   std::vector<Ended>& ended = engine_.scheduler.ended();
   if (is_final(state)) {
     attempt.state = ended.front().state;
@@ -32,6 +35,7 @@ void Recorder::record_attempt(JobId id, const Group& group, State state, Attempt
     attempt.pack(earlier.record);
     changes.bytes += std::ssize(earlier.record);
     record_marks(id);
+    engine_.events.of_job(id, group, state, attempt.number, attempt.reason);
     engine_.watchers.of_job(id, group, [](Watcher& watcher) { watcher.on_attempt_end(); });
   }
   if (attempt.state != State::succeeded || logs_successes_) log_attempt(id, group, state, attempt);
@@ -94,6 +98,8 @@ void Recorder::record_outcome(const Ended& job, const Attempt& outcome) {
       held > Duration::zero() && job.state == State::succeeded) {
     changes.keys.push_back({Keys::full_name(*job.spec), job.id, outcome.finished_at + held});
   }
+  engine_.meter.count_end(group, job.state);
+  engine_.events.of_job(job.id, group, job.state, job.attempts, job.reason);
   engine_.watchers.of_job(job.id, group, [&](Watcher& watcher) { watcher.on_end(job, outcome); });
 }
 

@@ -88,16 +88,21 @@ void recover_jobs(Engine& engine, const Snapshot& snapshot) {
     for (const Standing& parent : store.standings(spec->options.after)) {
       if (parent.state > State::succeeded) failed_parent = parent.id;
     }
+    // Their wait goes on from where it was.
+    const Duration waited = now.wall - std::max(jobs.submitted_at, spec->options.due.value_or(WallTime{}));
+    const Now queued{now.mono - (spec->follows_others() ? Duration{} : std::max(waited, Duration{})),
+                     now.wall};
     for (const JobId id : jobs.ids) {
       scheduler.reserve(id, spec, jobs.bytes_each, failed_parent);
       // A job that may end now waits until those that depend on it are known.
       if (failed_parent || snapshot.marks.contains(id) || cut_off.contains(id) || was_refused(id)) {
         deferred.push_back(id);
       } else {
-        scheduler.admit(id, now);
+        scheduler.admit(id, queued);
       }
     }
   });
+  if (!snapshot.groups.empty()) engine.meter.note_activity();
 
   std::int64_t interrupted = 0;
   for (const JobId id : deferred) {

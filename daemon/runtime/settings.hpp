@@ -75,6 +75,17 @@ struct ScheduleSettings {
   bool catch_up = true;
 };
 
+struct HttpAddress {
+  std::string host;
+  /// 0 lets the system choose.
+  int port = 0;
+
+  [[nodiscard]] std::string text() const {
+    return host.find(':') == std::string::npos ? cat(host, ':', port) : cat('[', host, "]:", port);
+  }
+  bool operator==(const HttpAddress&) const = default;
+};
+
 struct Settings {
   std::string config_file;
   std::string state_dir;
@@ -90,6 +101,7 @@ struct Settings {
   Bytes log_limit = 64 * mib;
   /// Zero means no limit.
   int max_running = 0;
+  std::optional<HttpAddress> http;
   log::Level log_level = log::Level::info;
   log::Format log_format = log::Format::text;
   int cpus = 1;

@@ -9,6 +9,9 @@
 
 namespace poold {
 
+/// In the state directory.
+inline constexpr std::string_view store_file = "poold.db";
+
 struct StoredGroup {
   GroupId id{};
   GroupKey key;
@@ -29,6 +32,7 @@ struct Unfinished {
   GroupId group{};
   std::string_view options;
   std::uint32_t bytes_each = 0;
+  WallTime submitted_at;
   std::span<const JobId> ids;
 };
 

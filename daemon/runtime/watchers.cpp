@@ -47,8 +47,4 @@ void Watchers::stop(const Error& error) const {
   for (Watcher* watcher : all_) watcher->on_stop(error);
 }
 
-void Watchers::relieve() {
-  for (const Callback& callback : std::exchange(stalled_, {})) callback();
-}
-
 }  // namespace poold

@@ -58,15 +58,18 @@ class Watchers : Pinned {
     return congested;
   }
 
+  [[nodiscard]] bool is_congested(const Batch& batch) const {
+    const auto [first, end] = by_batch_.equal_range(&batch);
+    return std::any_of(first, end, [](const auto& entry) { return entry.second->is_congested(); });
+  }
   /// Whether a client is still adding jobs to it.
   [[nodiscard]] bool has_feeder(const Batch& batch) const { return batch.open && by_batch_.contains(&batch); }
 
   void turn() const;
   void stop(const Error& error) const;
 
-  /// Calls back, once, when a congestion or a shortage may have cleared.
-  void when_relieved(Callback callback) { stalled_.push_back(std::move(callback)); }
-  void relieve();
+  /// Woken when a client that was behind has caught up or left.
+  WaitingList readers;
 
  private:
   friend class Watcher;
@@ -80,7 +83,6 @@ class Watchers : Pinned {
   std::unordered_multimap<JobId, Watcher*> by_job_;
   std::unordered_multimap<const Batch*, Watcher*> by_batch_;
   std::unordered_set<Watcher*> by_turn_;
-  std::vector<Callback> stalled_;
 };
 
 }  // namespace poold

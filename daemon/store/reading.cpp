@@ -112,7 +112,7 @@ void each_unfinished(Database& database, const std::function<void(const Unfinish
   // A backlog is read by stepping from row to row. Across finished jobs, it seeks.
   for (std::span<const JobId> ids = all; !ids.empty();) {
     Query row = database.query(
-        "SELECT first_id, count, grp, length(args), options FROM submissions "
+        "SELECT first_id, count, grp, length(args), options, submitted_at FROM submissions "
         "WHERE first_id >= (SELECT max(first_id) FROM submissions WHERE first_id <= ?) ORDER BY first_id",
         ids.front());
     const std::size_t before = ids.size();
@@ -122,7 +122,7 @@ void each_unfinished(Database& database, const std::function<void(const Unfinish
           std::ranges::find_if(ids, [&](JobId id) { return id >= end; }) - ids.begin());
       if (count == 0 || ids.front() < row.get<JobId>(0)) break;
       visit({row.get<GroupId>(2), row.bytes(4), static_cast<std::uint32_t>(row.get(3) / row.get(1) - 1),
-             ids.first(count)});
+             WallTime{Duration{row.get(5)}}, ids.first(count)});
       ids = ids.subspan(count);
     }
     if (ids.size() == before)

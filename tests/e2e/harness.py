@@ -97,6 +97,12 @@ class Rpc:
     def __call__(self, method, /, **params):
         return self.result(self.send(method, **params))
 
+    def event(self):
+        """The params of the next notification."""
+        while not self.notifications:
+            self.receive()
+        return self.notifications.pop(0)["params"]
+
     def is_answered(self, number):
         """As of a later request's round trip through the store."""
         self("list", limit=1)
@@ -155,6 +161,12 @@ def until(condition):
         assert time.monotonic() < deadline, "the condition never came about"
         select.select([], [], [], 0.01)
     return value
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def read_line(descriptor):
@@ -315,6 +327,24 @@ class Site:
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             **{**pipes, **options},
         )
+
+    @contextlib.contextmanager
+    def serving(self, *command, log="server.log"):
+        """Runs another program, such as a server, for as long as a test needs it."""
+        with open(self.folder / log, "ab") as output:
+            process = subprocess.Popen(
+                list(map(str, command)),
+                env=self.env,
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        try:
+            yield process
+        finally:
+            process.kill()
+            process.wait()
 
     def processes(self):
         """Those that this site's own commands led to, by a variable that only they were given."""

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import BIN, OPENRPC, Rpc, RpcError
+from web import Dashboard
 
 pytestmark = pytest.mark.root
 
@@ -88,6 +89,9 @@ def test_every_method_against_every_kind_of_user(site, connect_as):
     exec_args = {"argv": ["true"]}
     table = [
         *((method, {}, everyone) for method in ("status", "handlers", "list", "batches", "wait", "rpc.discover")),
+        ("stats", {}, everyone),
+        ("subscribe", {"type": "pool"}, everyone),
+        ("dashboard", {}, admins),  # For the others, only once there is a listener.
         ("prune", {"older_than": "1h"}, everyone),
         ("submit", {"handler": "capped", "timeout": 60, "retries": 2, "priority": 1, "kill_grace": 5}, everyone),
         ("submit_many", {"handler": "noop", "args": [0], "priority": 99}, everyone),
@@ -137,6 +141,19 @@ def test_users_share_no_jobs_keys_serial_values_or_batches(connect_as):
     assert bob("prune") == {"count": 1} and [batch["uid"] for batch in bob("batches")["batches"]] == [BOB]
     assert (alice.state(hers), alice.state(failed)) == ("scheduled", "failed")
     assert bob.refusal("prioritize", ids=[bob.submit("capped", delay="1h")], priority=2).kind == "forbidden"
+
+
+def test_events_and_the_dashboard_show_users_their_own_jobs_only(connect_as):
+    alice, bob, admin, listener = connect_as(ALICE), connect_as(BOB), connect_as(ADMIN), connect_as(BOB)
+    listener("subscribe", state="succeeded")
+    hers, his = alice.run("noop")["id"], bob.run("noop")["id"]
+    assert listener.event()["id"] == his
+
+    admins, bobs = Dashboard(admin), Dashboard(bob)
+    assert [job["id"] for job in admins.call("list")["result"]["jobs"]] == [hers, his]
+    assert [job["id"] for job in bobs.call("list")["result"]["jobs"]] == [his]
+    for method, params in [("get", {"id": hers}), ("retry", {"ids": [hers]}), ("pause", {})]:
+        assert bobs.call(method, **params)["error"]["data"]["kind"] == "forbidden"
 
 
 def test_nobody_reaches_a_command_through_retry(connect_as):

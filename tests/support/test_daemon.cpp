@@ -46,6 +46,13 @@ std::string record(Context& job) {
   return {};
 }
 
+/// For as long as the file that it is given exists.
+std::string hog(Context& job) {
+  const std::string path(job.args().substr(1, job.args().size() - 2));
+  while (::access(path.c_str(), F_OK) == 0) std::this_thread::sleep_for(std::chrono::milliseconds{5});
+  return {};
+}
+
 template <std::string (*Handler)(Context&)>
 Awaitable as_coroutine(Context& job) {
   co_return Handler(job);
@@ -88,5 +95,6 @@ int main(int argc, char** argv) {
   daemon.coroutine("misbehave", as_coroutine<misbehave>).blocking("misbehave_blocking", misbehave);
   daemon.coroutine("record", as_coroutine<record>).blocking("record_blocking", record);
   daemon.coroutine("spin", spin).coroutine("await", await_forever).blocking("block", block_until_cancelled);
+  daemon.coroutine("hog_the_loop", as_coroutine<hog>);
   return daemon.blocking("own_child", own_child).on_exception(report).run(argc, argv);
 }

@@ -124,7 +124,7 @@ class Trial {
     const JobId id = recent_job();
     const auto priority = static_cast<Priority>(below(5)) - 2;
     const bool is_waiting = model_.state_of(id, now_.wall) < State::running;
-    REQUIRE(scheduler_.set_priority(id, priority) == is_waiting);
+    REQUIRE(scheduler_.set_priority(id, priority, now_) == is_waiting);
     if (is_waiting) model_.jobs.at(id).priority = priority;
   }
 

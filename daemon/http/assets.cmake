@@ -1,0 +1,15 @@
+# Builds the dashboard's files into the program.
+set(type.html "text/html; charset=utf-8")
+set(type.css "text/css; charset=utf-8")
+set(type.js "text/javascript; charset=utf-8")
+set(type.svg "image/svg+xml")
+
+file(GLOB assets CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/dashboard/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
+foreach(asset IN LISTS assets)
+  cmake_path(GET asset FILENAME name)
+  cmake_path(GET asset EXTENSION extension)
+  file(READ ${asset} content)
+  string(APPEND POOLD_ASSETS "\n{\"${name}\", \"${type${extension}}\", R\"asset(${content})asset\"},")
+endforeach()
+configure_file(${CMAKE_CURRENT_LIST_DIR}/assets.hpp.in ${PROJECT_BINARY_DIR}/generated/daemon/http/assets.hpp @ONLY)
