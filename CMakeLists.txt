@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(poold VERSION 0.1.0 DESCRIPTION "A durable task runner" LANGUAGES CXX)
 
 option(POOLD_TESTS "Build the tests and the benchmark's programs" ${PROJECT_IS_TOP_LEVEL})
+option(POOLD_SHARED "Let pools be shared between machines through NATS" ON)
 option(POOLD_WERROR "Treat warnings as errors" OFF)
 option(POOLD_STATIC_CLIENT "Link poolctl statically, which halves its start-up time" ON)
 set(POOLD_SANITIZE "" CACHE STRING "A value for -fsanitize")

@@ -9,6 +9,11 @@ pkg_check_modules(poold_httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(poold_re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(poold_systemd REQUIRED IMPORTED_TARGET libsystemd)
 
+if(POOLD_SHARED)
+  # Debian's CMake file for it is broken.
+  pkg_check_modules(poold_nats REQUIRED IMPORTED_TARGET libnats)
+endif()
+
 if(NOT TARGET poold_cctz)
   find_library(POOLD_CCTZ_LIBRARY cctz REQUIRED)
   find_path(POOLD_CCTZ_INCLUDE cctz/time_zone.h REQUIRED)

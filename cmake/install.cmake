@@ -36,7 +36,9 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/poold)
 write_basic_package_version_file(poold-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(TARGETS poold_daemon poold_core poold_parser poold_proto poold_common EXPORT poold)
 install(EXPORT poold NAMESPACE poold:: FILE poold-targets.cmake DESTINATION ${package_dir})
-install(FILES cmake/poold-config.cmake cmake/dependencies.cmake ${PROJECT_BINARY_DIR}/poold-config-version.cmake
+configure_file(cmake/poold-config.cmake.in poold-config.cmake @ONLY)
+install(FILES cmake/dependencies.cmake ${PROJECT_BINARY_DIR}/poold-config.cmake
+              ${PROJECT_BINARY_DIR}/poold-config-version.cmake
         DESTINATION ${package_dir})
 install(DIRECTORY daemon/include/poold TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)

@@ -1,5 +1,5 @@
 add_library(poold_core STATIC
-  core/catalog.cpp core/crew.cpp core/cron.cpp core/scheduler_jobs.cpp core/scheduler_pools.cpp)
+  core/catalog.cpp core/crew.cpp core/cron.cpp core/job_id.cpp core/scheduler_jobs.cpp core/scheduler_pools.cpp)
 target_link_libraries(poold_core PUBLIC poold_common poold_cctz)
 
 include(http/assets.cmake)
@@ -21,6 +21,13 @@ target_link_libraries(poold_daemon
 target_precompile_headers(poold_daemon PRIVATE
   <algorithm> <chrono> <condition_variable> <deque> <functional> <list> <map> <memory> <optional> <queue> <random>
   <ranges> <set> <span> <string> <thread> <unordered_map> <unordered_set> <variant> <vector>)
+
+target_compile_definitions(poold_daemon PRIVATE POOLD_SHARED=$<BOOL:${POOLD_SHARED}>)
+if(POOLD_SHARED)
+  file(GLOB shared_sources CONFIGURE_DEPENDS shared/*.cpp)
+  target_sources(poold_daemon PRIVATE ${shared_sources})
+  target_link_libraries(poold_daemon PRIVATE PkgConfig::poold_nats)
+endif()
 
 add_executable(poold app/main.cpp)
 target_link_libraries(poold PRIVATE poold_daemon)

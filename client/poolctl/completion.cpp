@@ -20,7 +20,7 @@ Strings ask_daemon(const Strings& words, std::string_view what) {
     for (const auto& pool : link.call("status")["pools"].members()) names.push_back(pool.name.string());
   } else if (what == "jobs") {
     for (const JsonView job : link.call("list", JsonObject().add("newest", true))["jobs"].items())
-      names.emplace_back(job["id"].text());
+      names.push_back(job["id"].scalar());
   } else {
     for (const JsonView item : link.call(what)[what].items()) names.push_back(item["name"].string());
   }

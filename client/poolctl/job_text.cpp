@@ -61,7 +61,14 @@ std::string last_line_of(JsonView error) {
   return std::string(split(trim(text), '\n').back());
 }
 
-std::int64_t print_logs(Link& link, std::int64_t id, std::optional<std::int64_t> attempt, bool follow,
+bool tell_of_cut(JsonView output) {
+  if (!output["id"].is_string() || !output["cut"]) return false;
+  tell(cat("the first ", format_size(output["cut"].integer()), " of the ", output["stream"].string(),
+           " of job ", text_of(output["id"]), " is missing: a shared pool keeps only the end"));
+  return output["stream"].string() == "stdout";
+}
+
+std::int64_t print_logs(Link& link, JsonView id, std::optional<std::int64_t> attempt, bool follow,
                         const Strings& streams) {
   std::map<Link::RequestId, std::string> asked;
   const auto ask = [&](const std::string& stream, std::int64_t offset) {
@@ -85,7 +92,8 @@ std::int64_t print_logs(Link& link, std::int64_t id, std::optional<std::int64_t>
     const std::string data = piece["data"].bytes();
     const std::int64_t cut = piece["cut"].integer();
     if (cut > 0)
-      tell(cat(format_size(cut), " of ", stream, " was cut here; log_limit sets how much is kept"));
+      tell(cat(format_size(cut), " of ", stream, " was cut here; ",
+               id.is_string() ? "a shared pool keeps only the end" : "log_limit sets how much is kept"));
     write_to(stream == "stdout" ? STDOUT_FILENO : STDERR_FILENO, data);
 
     last_attempt = piece["attempt"].integer();
@@ -101,13 +109,13 @@ std::int64_t print_logs(Link& link, std::int64_t id, std::optional<std::int64_t>
 
 void each_page(Link& link, const JsonObject& params,
                const std::function<void(const std::vector<JsonView>&)>& visit) {
-  for (std::optional<std::int64_t> after;;) {
-    const JsonView page =
-        link.call("list", JsonObject(params).add("limit", limits::list_page / 10).add_given("after", after));
-    const JsonView next = page["next"];
-    after = next ? std::optional(next.integer()) : std::nullopt;
+  for (std::string after;;) {
+    const JsonView page = link.call(
+        "list", JsonObject(params).add("limit", limits::list_page / 10).add_given("after", JsonView(after)));
+    if (page["problem"] && after.empty()) tell(page["problem"].string() + "; its jobs are left out");
+    after = page["next"].text();
     visit(page["jobs"].items());
-    if (!after) return;
+    if (!JsonView(after)) return;
   }
 }
 

@@ -22,9 +22,11 @@ std::string last_line_of(JsonView error);
 /// All that `show` prints, with lines cut to `width`.
 std::string description_of(JsonView job, std::size_t width = std::string::npos);
 
+/// For the params of an `output` notification. True if it is stdout that lacks its beginning.
+bool tell_of_cut(JsonView output);
 /// Prints the stored output of one attempt, or of the last, each stream to its own.
 /// Returns that attempt's number, which is 0 if there was none.
-std::int64_t print_logs(Link& link, std::int64_t id, std::optional<std::int64_t> attempt, bool follow,
+std::int64_t print_logs(Link& link, JsonView id, std::optional<std::int64_t> attempt, bool follow,
                         const Strings& streams = {"stdout", "stderr"});
 
 /// Calls `visit` with each page of the list that `params` asks for.

@@ -97,7 +97,27 @@ void MapRun::take_reply(const Link::Event& event) {
     return;
   }
 
-  const std::int64_t first = event.body["ids"].items().front().integer();
+  const std::vector<JsonView> ids = event.body["ids"].items();
+  id_prefix_ = ids.front().scalar().substr(0, ids.front().scalar().rfind(':') + 1);
+  // In a shared pool, other messages can come between the jobs.
+  for (std::size_t begin = 0, end = 0; begin < ids.size(); begin = end) {
+    const std::int64_t first = number_of(ids[begin]);
+    while (end < ids.size() && number_of(ids[end]) - first == static_cast<std::int64_t>(end - begin)) ++end;
+    remember(first, end - begin);
+  }
+  progress_.notice(event.body["notice"]);
+  if (event.body["halted"].is_true()) stop_feeding(std::nullopt);
+}
+
+std::int64_t MapRun::number_of(JsonView id) const {
+  if (!id.is_string()) return id_prefix_.empty() ? id.integer() : -id.integer();
+  const std::string text = id.string();
+  const std::int64_t number = parse_integer(text.substr(text.rfind(':') + 1)).value_or(0);
+  return !id_prefix_.empty() && text.starts_with(id_prefix_) ? number : -number;
+}
+
+/// The next `count` lines have become jobs with consecutive numbers.
+void MapRun::remember(std::int64_t first, std::size_t count) {
   const auto jobs = static_cast<std::int64_t>(count);
   submitted_ += jobs;
   if (plan_.keep_order) order_.emplace_back(first, first + jobs);
@@ -106,15 +126,14 @@ void MapRun::take_reply(const Link::Event& event) {
     for (std::size_t i = 0; i < count; ++i) append_all(chunk.lines, unsent_[i].line, '\0');
   }
   unsent_.erase(unsent_.begin(), unsent_.begin() + jobs);
-  progress_.notice(event.body["notice"]);
-  if (event.body["halted"].is_true()) stop_feeding(std::nullopt);
 }
 
 void MapRun::take_notification(const Link::Event& event) {
   const JsonView params = event.body;
   if (event.method == R"("progress")") return progress_.notice(params["notice"]);
-  const std::int64_t id = params["id"].integer();
+  const std::int64_t id = number_of(params["id"]);
   if (event.method == R"("output")") {
+    has_cut_output_ |= !plan_.json && tell_of_cut(params);
     if (!plan_.json)
       spool_.add(id, params["stream"].string() == "stdout" ? STDOUT_FILENO : STDERR_FILENO,
                  params["data"].bytes());
@@ -143,7 +162,7 @@ void MapRun::print_finished(std::int64_t id, JsonView job) {
   spool_.print(id);
   if (plan_.json || has_result) print(cat(plan_.json ? job.text() : job["result"].text(), '\n'));
   if (state == "failed") {
-    tell(cat("job ", id, " for ",
+    tell(cat("job ", id_prefix_, id, " for ",
              quote(split(chunk->second.lines, '\0')[static_cast<std::size_t>(id - chunk->first)]),
              " failed: ", text_of(job["error"])));
   }
@@ -170,7 +189,8 @@ int MapRun::conclude() {
                                                     : cat("\nThe batch ", batch_, " was cut short after ",
                                                           counted(submitted_, "job"), '.')));
   }
-  if (is_closed_ && counts_.succeeded == counts_.ended()) return 0;
+  if (is_closed_ && counts_.succeeded == counts_.ended())
+    return raw(has_cut_output_ ? Exit::job_failed : Exit::success);
   tell(cat(counts_.text(), is_closed_ ? "" : ", and the rest of the input was not read",
            "; 'poolctl retry --batch ", shell_quote(batch_), "' runs those again"));
   return raw(Exit::job_failed);

@@ -55,6 +55,9 @@ class MapRun {
   void work();
   void take_lines();
   void submit();
+  /// A number for each id, which for the jobs that this run submitted is their own.
+  std::int64_t number_of(JsonView id) const;
+  void remember(std::int64_t first, std::size_t count);
   void take_reply(const Link::Event& event);
   void take_notification(const Link::Event& event);
   void print_finished(std::int64_t id, JsonView job);
@@ -70,6 +73,9 @@ class MapRun {
   std::size_t chunk_size_ = 4096;
   std::size_t in_flight_ = 0;
   Link::RequestId submit_id_{};
+  /// What the ids of its jobs begin with, if their pool is shared.
+  std::string id_prefix_;
+  bool has_cut_output_ = false;
   bool is_feeding_ = true;
   bool is_closed_ = false;
   std::optional<Failure> input_failure_;

@@ -21,6 +21,22 @@ std::time_t to_seconds(std::tm fields) {
   return std::mktime(&fields);
 }
 
+/// A shared pool's name with its colon, or nothing; and the rest.
+std::pair<std::string_view, std::string_view> split_id(std::string_view text) {
+  const std::size_t rest = trim(text).rfind(':') + 1;
+  return {trim(text).substr(0, rest), trim(text).substr(rest)};
+}
+
+std::int64_t parse_number(std::string_view text, std::string_view whole) {
+  const std::int64_t number = parse_integer(trim(text)).value_or(0);
+  if (number < 1) throw Invalid(cat(quote(whole), " is not a job id"));
+  return number;
+}
+
+std::string id_json(std::string_view pool, std::int64_t number) {
+  return pool.empty() ? cat(number) : to_json(cat(pool, number));
+}
+
 }  // namespace
 
 std::string as_text(const std::string& text) {
@@ -73,28 +89,28 @@ std::string as_time(const std::string& text) {
   return to_json(WallTime{std::chrono::seconds{to_seconds(fields)}});
 }
 
-std::int64_t parse_id(const std::string& text) {
-  const std::int64_t id = parse_integer(trim(text)).value_or(0);
-  if (id < 1) throw Invalid(cat(quote(text), " is not a job id"));
-  return id;
+std::string as_id(const std::string& text) {
+  const auto [pool, number] = split_id(text);
+  return id_json(pool, parse_number(number, text));
 }
 
 std::string as_ids(const std::string& text) {
-  std::vector<std::int64_t> ids;
+  Strings ids;
   for (const std::string_view part : split(text, ',')) {
-    const auto ends = split(part, '-');
+    const auto [pool, range] = split_id(part);
+    const auto ends = split(range, '-');
     if (ends.size() > 2 || ends.front().empty())
       throw Invalid(cat(quote(part), " is not a job id, or a range such as 4-9"));
-    const std::int64_t first = parse_id(std::string(ends.front()));
-    const std::int64_t last = parse_id(std::string(ends.back()));
+    const std::int64_t first = parse_number(ends.front(), part);
+    const std::int64_t last = parse_number(ends.back(), part);
     if (last < first) throw Invalid(cat("the range ", quote(part), " runs backwards"));
     if (static_cast<std::size_t>(last - first) + ids.size() >= limits::jobs_per_call) {
       throw Invalid(
           cat("that is more than ", limits::jobs_per_call, " ids; choose by --batch, --pool or --state"));
     }
-    for (std::int64_t step = 0; step <= last - first; ++step) ids.push_back(first + step);
+    for (std::int64_t step = 0; step <= last - first; ++step) ids.push_back(id_json(pool, first + step));
   }
-  return to_json(ids);
+  return cat('[', join(ids, ","), ']');
 }
 
 void add_filter_options(Cli& cli) {
@@ -112,9 +128,12 @@ void parse_job_choice(Cli& cli, std::size_t words_before_ids) {
   if (ids.empty() && cli.params.text() == "{}")
     cli.refuse("say which jobs: ids, --batch, --pool, --handler or --state");
   // A range may well span jobs that are pruned or another user's.
+  const auto is_range = [](std::string_view part) {
+    return split_id(part).second.find('-') != std::string_view::npos;
+  };
   if (!ids.empty())
     cli.params.add("ids", JsonView(as_ids(ids)))
-        .add_given("skip_unknown", ids.find('-') != std::string::npos);
+        .add_given("skip_unknown", std::ranges::any_of(split(ids, ','), is_range));
 }
 
 }  // namespace poold::ctl

@@ -17,10 +17,11 @@ std::string as_duration(const std::string& text);
 std::string as_state(const std::string& text);
 /// "02:30" (the next one), "2030-01-31", "2030-01-31 02:30" in local time, or RFC 3339.
 std::string as_time(const std::string& text);
-/// "4", "4-9", "1,4-9".
+/// "4", "4-9", "1,4-9", "mail:4-9".
 std::string as_ids(const std::string& text);
 
-std::int64_t parse_id(const std::string& text);
+/// "4", or "mail:4" in a shared pool.
+std::string as_id(const std::string& text);
 
 /// --state, --pool, --handler and --batch.
 void add_filter_options(Cli& cli);

@@ -9,6 +9,7 @@
 #include "daemon/rpc/server.hpp"
 #include "daemon/rpc/socket_file.hpp"
 #include "daemon/runtime/engine.hpp"
+#include "daemon/shared/stream_pool.hpp"
 #include "daemon/store/sqlite_store.hpp"
 
 namespace poold {
@@ -38,6 +39,9 @@ class Application : Pinned {
                  nursery_.containment()}),
         web_(engine_, std::bind_front(&Server::adopt, &server_)) {
     if (settings->http) web_.listen(*settings->http);
+#if POOLD_SHARED
+    engine_.shared.set_factory(open_stream_pool);
+#endif
     end_orphans(ledger_);
     engine_.start(line.paused);
     // systemd holds the socket, so a new client can wait for the next daemon.
@@ -73,13 +77,9 @@ class Application : Pinned {
   void reload() {
     try {
       auto next = std::make_shared<const Settings>(load_settings(line_.sources));
-      if (next->state_dir != engine_.settings->state_dir || next->socket != engine_.settings->socket) {
-        throw ConfigError("state_dir and socket change only with a restart");
-      }
-      const std::optional<HttpAddress>& http = engine_.settings->http;
-      if (http && next->http != http) throw ConfigError("once set, http changes only with a restart");
+      check_reloadable(*engine_.settings, *next);
       if (socket_file_) socket_file_->apply(*next);
-      if (!http && next->http) web_.listen(*next->http);
+      if (!engine_.settings->http && next->http) web_.listen(*next->http);
       engine_.reconfigure(std::move(next));
     } catch (const std::runtime_error& problem) {
       throw Invalid(cat(problem.what(), "; the old config stays in force"));

@@ -41,7 +41,7 @@ void ServiceManager::on_turn() {
 
 void ServiceManager::report() {
   Tally all;
-  for (const auto& [name, pool] : engine_.catalog().pools()) all.add(pool.tally, +1);
+  for (const auto& [name, pool] : engine_.catalog().pools()) all.add(pool.all_jobs(), +1);
   const std::optional<Error>& failure = engine_.disk.failure();
   tell(cat("STATUS=", all[State::running], " running, ", all.waiting(), " waiting, ", all[State::succeeded],
            " succeeded, ", all[State::failed], " failed", failure ? "; " + printable(failure->what()) : ""));

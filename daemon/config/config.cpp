@@ -115,6 +115,19 @@ std::span<const TopKey> top_keys() {
   return all_top_keys;
 }
 
+void check_reloadable(const Settings& current, const Settings& next) {
+  if (next.state_dir != current.state_dir || next.socket != current.socket)
+    throw ConfigError("state_dir and socket change only with a restart");
+  if (current.http && next.http != current.http)
+    throw ConfigError("once set, http changes only with a restart");
+  for (const auto& [name, pool] : current.pools) {
+    const auto same = next.pools.find(name);
+    if (pool.shared && (same == next.pools.end() || same->second.shared != pool.shared))
+      throw ConfigError(
+          cat("pools.", name, ": once set, shared and the keys that go with it change only with a restart"));
+  }
+}
+
 Settings load_settings(const ConfigSources& sources) {
   Settings settings;
   settings.cpus = usable_cpus();

@@ -28,5 +28,7 @@ struct ConfigSources {
 
 /// Flag beats variable beats file. Throws ConfigError.
 Settings load_settings(const ConfigSources& sources);
+/// Throws ConfigError for a change that takes a restart.
+void check_reloadable(const Settings& current, const Settings& next);
 
 }  // namespace poold

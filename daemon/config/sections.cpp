@@ -6,6 +6,7 @@
 
 #include "common/paths.hpp"
 #include "daemon/config/machine.hpp"
+#include "daemon/config/shared.hpp"
 #include "daemon/runtime/exec_args.hpp"
 #include "proto/limits.hpp"
 
@@ -14,10 +15,30 @@ namespace {
 
 constexpr std::int64_t any_count = std::numeric_limits<std::int64_t>::max() / 4;
 
-constexpr auto pool_keys = std::to_array<std::string_view>(
-    {"max_workers", "min_workers", "scaling", "scale_threshold", "idle_timeout", "queue_size", "queue_bytes",
-     "durable", "rate", "worker", "cwd", "env", "user", "worker_concurrency", "start_timeout", "max_jobs",
-     "max_memory"});
+constexpr auto pool_keys = std::to_array<std::string_view>({"max_workers",
+                                                            "min_workers",
+                                                            "scaling",
+                                                            "scale_threshold",
+                                                            "idle_timeout",
+                                                            "queue_size",
+                                                            "queue_bytes",
+                                                            "durable",
+                                                            "rate",
+                                                            "shared",
+                                                            "credentials",
+                                                            "tls_ca",
+                                                            "tls_cert",
+                                                            "tls_key",
+                                                            "replicas",
+                                                            "lease",
+                                                            "worker",
+                                                            "cwd",
+                                                            "env",
+                                                            "user",
+                                                            "worker_concurrency",
+                                                            "start_timeout",
+                                                            "max_jobs",
+                                                            "max_memory"});
 constexpr auto handler_keys =
     std::to_array<std::string_view>({"pool", "timeout", "kill_grace", "retries", "backoff", "max_backoff",
                                      "on_interrupt", "priority", "command", "params", "cwd", "env", "user"});
@@ -79,6 +100,9 @@ PoolSettings read_pool(const Table& table, const std::string& folder, int cpus) 
   if (rules.queue_bytes == 0) table.refuse("queue_bytes", "no job would fit");
   set_if_given(rules.start_interval, table.read("rate", parse_rate));
 
+  pool.shared = read_shared(table, folder);
+  rules.shared = pool.shared.has_value();
+
   pool.worker = read_command(table, "worker", folder).value_or(Strings());
   rules.warm = !pool.worker.empty();
   if (!rules.warm)
@@ -120,6 +144,10 @@ void read_handler(const Table& table, const std::string& folder, const Settings&
   if (pool == settings.pools.end())
     table.refuse("pool",
                  cat("there is no pool ", quote(pool_name), suggestion(pool_name, names_in(settings.pools))));
+  if (pool->second.shared && handler.policy.priority.value_or(0) != 0)
+    table.refuse("priority", cat("the pool ", quote(pool_name), " is shared, and cannot honour it"));
+  if (pool->second.shared && handler.pool && handler.kind == HandlerKind::exec)
+    table.refuse("pool", "exec is never shared between machines");
   const bool is_warm = pool->second.rules.warm;
   const std::span process_keys = std::span(handler_keys).last(5);
 
@@ -191,6 +219,9 @@ void read_pools(const Table& top, const std::string& folder, Settings& settings)
   for (const auto& [name, table] : top.tables("pools")) {
     check_table_name(table, name);
     settings.pools[name] = read_pool(table, folder, settings.cpus);
+    if (table.has("shared") && name.find_first_of(".:") != std::string::npos)
+      table.refuse("",
+                   "a shared pool's name is part of NATS subjects and of ids, so it cannot have '.' or ':'");
   }
 }
 

@@ -39,7 +39,7 @@ Group& Catalog::group(const GroupKey& key, std::optional<GroupId> id) {
   known = &group;
   group.id = *id;
   group.key = key;
-  group.owner_tally = &tally_of(key.owner);
+  group.owner_tally = key.sharing == Sharing::leased ? &nobodys_ : &tally_of(key.owner);
   if (!key.batch.empty()) {
     group.batch = &batch(key.owner, key.batch);
     group.batch->groups.push_back(&group);
@@ -78,19 +78,23 @@ bool Catalog::route_groups() {
 bool Catalog::route(Group& group) {
   const auto found = handlers_.find(group.key.handler);
   const Handler* handler = found == handlers_.end() ? nullptr : &found->second;
-  Pool& home = pool(handler != nullptr ? handler->rules.pool.value_or(group.key.pool) : group.key.pool);
-  const bool runnable = handler != nullptr && home.exists && home.rules.warm == handler->rules.warm;
+  const std::string wanted =
+      handler != nullptr ? handler->rules.pool.value_or(group.key.pool) : group.key.pool;
+  Pool& home = pool(group.key.sharing == Sharing::none ? wanted : group.key.pool);
+  const bool runnable =
+      handler != nullptr && home.exists && home.name == wanted && home.rules.warm == handler->rules.warm;
   const bool changed = group.pool != &home || group.runnable != runnable;
 
   const auto share = [&](std::int64_t sign) {
-    group.pool->tally.add(group.tally, sign);
+    group.pool_tally().add(group.tally, sign);
     group.owner_pool_tally->add(group.tally, sign);
   };
   if (group.pool != nullptr) share(-1);
   group.handler = handler;
   if (handler != nullptr) group.defaults = handler->rules.policy;
   group.pool = &home;
-  group.owner_pool_tally = &tally_of(group.key.owner, home);
+  group.owner_pool_tally =
+      group.key.sharing == Sharing::leased ? &home.leased : &tally_of(group.key.owner, home);
   group.runnable = runnable;
   share(+1);
   return changed;

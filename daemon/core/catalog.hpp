@@ -34,12 +34,18 @@ struct Batch {
   JobId first_job = beyond_all_jobs;
 };
 
+/// A shared pool's job is counted in a `shared` group. While the scheduler has it for an attempt, it is also
+/// in a `leased` one, which no client sees.
+enum class Sharing : std::uint8_t { none, shared, leased };
+
 struct GroupKey {
   std::string handler;
   std::string pool;
   std::string batch;
   Uid owner{};
+  /// Whether its jobs are in the store on disk.
   bool durable = true;
+  Sharing sharing = Sharing::none;
 
   auto operator<=>(const GroupKey&) const = default;
 };
@@ -68,11 +74,15 @@ struct Group {
     if (batch != nullptr) batch->is_used = true;
   }
 
+  [[nodiscard]] Tally& pool_tally() const {
+    return key.sharing == Sharing::shared ? pool->shared : pool->tally;
+  }
+
   /// Applies a change to every tally that counts this group's jobs.
   template <class Change>
   void count(Change change) {
     change(tally);
-    change(pool->tally);
+    change(pool_tally());
     change(*owner_tally);
     change(*owner_pool_tally);
     if (batch != nullptr) change(batch->tally);
@@ -113,6 +123,8 @@ class Catalog {
   ByName<Handler> handlers_;
   std::map<std::pair<Uid, std::string>, Batch> batches_;
   std::map<std::pair<Uid, std::string>, Tally> owner_tallies_;
+  /// In place of an owner's, for leased jobs.
+  Tally nobodys_;
   std::map<GroupId, Group> groups_;
   std::map<GroupKey, Group*> groups_by_key_;
   GroupId last_group_{};

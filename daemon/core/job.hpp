@@ -34,7 +34,7 @@ struct Spec {
 };
 using SpecRef = std::shared_ptr<const Spec>;
 
-/// All that memory holds of most unfinished jobs.
+/// All that memory holds of most unfinished jobs: 24 bytes.
 struct Job {
   SpecRef spec;
   std::uint32_t bytes = 0;
@@ -44,6 +44,8 @@ struct Job {
   bool noted : 1;
   /// While it runs: its `on_interrupt` as that stood at the start, whatever a reload has done since.
   bool fails_if_interrupted : 1;
+
+  explicit operator bool() const { return spec != nullptr; }
 };
 
 /// What has happened to an unfinished job and must outlast a restart. Most jobs never have any.

@@ -22,7 +22,12 @@ struct Pool {
   /// Where an elastic pool's limit stands now.
   std::optional<int> elastic_limit;
 
+  /// The jobs that this daemon's scheduler has, or had.
   Tally tally;
+  /// Of those, the ones that it took from the shared pool for an attempt.
+  Tally leased;
+  /// The shared pool's jobs, wherever they are.
+  Tally shared;
   ReadyQueue queue;
   Crew crew;
 
@@ -41,6 +46,13 @@ struct Pool {
   std::optional<MonoTime> wake_at;
   bool needs_attention = false;
 
+  /// Each job once, as users see them.
+  [[nodiscard]] Tally all_jobs() const {
+    Tally all = tally;
+    all.add(leased, -1);
+    all.add(shared, +1);
+    return all;
+  }
   [[nodiscard]] int limit() const { return exists ? elastic_limit.value_or(rules.max_workers) : 0; }
   [[nodiscard]] int least_workers() const {
     return std::min(limit(), rules.scaling == Scaling::fixed ? rules.max_workers : rules.min_workers);

@@ -61,6 +61,7 @@ struct PoolRules {
   int worker_concurrency = 1;
   bool warm = false;
   bool durable = true;
+  bool shared = false;
 };
 
 template <class Value>

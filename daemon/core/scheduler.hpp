@@ -18,7 +18,7 @@
 #include <unordered_map>
 
 #include "daemon/core/catalog.hpp"
-#include "daemon/core/job_table.hpp"
+#include "daemon/core/id_table.hpp"
 #include "daemon/core/keys.hpp"
 
 namespace poold {
@@ -70,7 +70,7 @@ class Scheduler {
 
   Catalog& catalog() { return catalog_; }
   Keys& keys() { return keys_; }
-  JobTable& jobs() { return jobs_; }
+  IdTable<Job>& jobs() { return jobs_; }
 
   // Set-up (scheduler_pools.cpp).
 
@@ -97,7 +97,8 @@ class Scheduler {
   void restore_marks(JobId id, const Marks& marks);
   /// Its commit succeeded.
   void admit(JobId id, Now now);
-  /// Its commit failed: it is as if it had never come.
+  /// Its commit failed, or it goes back to its shared pool: it is as if it had never come. It must not be
+  /// running.
   void withdraw(JobId id, Now now);
   /// Instead of `admit`, for a job that was running when the last daemon died. Returns its state.
   State admit_after_crash(JobId id, OnInterrupt on_interrupt, Now now);
@@ -136,6 +137,11 @@ class Scheduler {
   [[nodiscard]] std::optional<MonoTime> next_wake() const { return next_wake_; }
   [[nodiscard]] std::optional<WallTime> next_due() const;
 
+  /// How many more jobs could start about now, beyond those that are queued.
+  [[nodiscard]] std::int64_t room_in(const Pool& pool, MonoTime now) const;
+  [[nodiscard]] bool takes_new_jobs(const Pool& pool) const {
+    return mode_ == Mode::normal && may_start(pool);
+  }
   /// Since when the oldest of the jobs that are next at their priority has been queued.
   std::optional<MonoTime> oldest_queued(Pool& pool);
   [[nodiscard]] int running() const { return running_; }
@@ -184,7 +190,7 @@ class Scheduler {
   void shed_workers(Pool& pool, MonoTime now);
 
   Catalog catalog_;
-  JobTable jobs_;
+  IdTable<Job> jobs_;
   Keys keys_;
   std::unordered_map<JobId, Notes> notes_;
   std::unordered_map<JobId, std::vector<JobId>> dependents_;

@@ -65,6 +65,7 @@ void Scheduler::admit(JobId id, Now now) {
 
 void Scheduler::withdraw(JobId id, Now now) {
   Job& job = *jobs_.find(id);
+  if (job.state != State::storing) set_state(id, job, State::storing);
   const Ended refused{.id = id, .spec = job.spec, .state = State::cancelled};
   job.spec->group->count([&](Tally& tally) {
     --tally[State::storing];

@@ -207,6 +207,18 @@ std::optional<Action> Scheduler::decide(Pool& pool, Now now) {
   return std::nullopt;
 }
 
+std::int64_t Scheduler::room_in(const Pool& pool, MonoTime now) const {
+  if (!takes_new_jobs(pool) ||
+      std::max(pool.next_start, pool.cannot_start_workers() ? pool.next_hire : now) > now + 1s)
+    return 0;
+  std::int64_t room = pool.job_limit() - pool.crew.load();
+  if (max_running_ > 0) room = std::min<std::int64_t>(room, max_running_ - running_);
+  if (pool.rules.start_interval > Duration::zero())
+    room = std::min<std::int64_t>(room, 10ms / pool.rules.start_interval + 1);
+  if (pool.cannot_start_workers()) room = std::min<std::int64_t>(room, 1);
+  return room - pool.tally[State::queued];
+}
+
 std::optional<MonoTime> Scheduler::oldest_queued(Pool& pool) {
   return pool.queue.oldest(
       [&](const ReadyQueue::Entry& entry) { return find_queued(pool, entry) != nullptr; });

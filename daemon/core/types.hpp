@@ -4,35 +4,12 @@
 #include <cstdint>
 #include <string_view>
 
-#include "common/text.hpp"
+#include "daemon/core/job_id.hpp"
 
 namespace poold {
 
-enum class JobId : std::int64_t {};
 enum class GroupId : std::int64_t {};
 enum class Uid : std::uint32_t {};
-
-constexpr JobId operator+(JobId id, std::int64_t steps) {
-  return JobId{raw(id) + steps};
-}
-constexpr JobId operator-(JobId id, std::int64_t steps) {
-  return JobId{raw(id) - steps};
-}
-constexpr std::int64_t operator-(JobId later, JobId earlier) {
-  return raw(later) - raw(earlier);
-}
-constexpr JobId& operator++(JobId& id) {
-  return id = id + 1;
-}
-/// Above every id that can be given out.
-inline constexpr JobId beyond_all_jobs{std::int64_t{1} << 62};
-
-/// Also drops repeats.
-inline void sort_ids(std::vector<JobId>& ids, bool downward = false) {
-  std::ranges::sort(ids);
-  ids.erase(std::ranges::unique(ids).begin(), ids.end());
-  if (downward) std::ranges::reverse(ids);
-}
 
 // The numbers of State and Reason are stored: add to the end, never reorder.
 

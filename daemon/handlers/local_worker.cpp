@@ -49,7 +49,7 @@ class LocalWorker final : public Runner, public Context {
     if (parked_) resume();
   }
 
-  [[nodiscard]] std::int64_t id() const override { return raw(run_->id); }
+  [[nodiscard]] std::int64_t id() const override { return number_of(run_->id); }
   [[nodiscard]] std::uint32_t attempt() const override { return run_->record.number; }
   [[nodiscard]] std::string_view args() const override { return run_->args; }
   [[nodiscard]] std::optional<std::chrono::steady_clock::time_point> deadline() const override {

@@ -45,14 +45,18 @@ class WarmWorker final : public Runner {
   }
 
   void start(Run& run) override {
-    runs_.emplace(run.id, &run);
+    // A pool that has become shared can have two jobs with one number.
+    if (!runs_.emplace(number_of(run.id), &run).second) {
+      run.is_unstarted = true;
+      return engine_.dispatcher.finish(run);
+    }
     if (stage_ != Stage::serving) {  // It began to fail while this start waited for its commit.
       run.is_unstarted = true;
       if (stage_ == Stage::over) lose_runs();
       return;
     }
     const std::size_t before = outgoing_.pending();
-    append_job_line(outgoing_.text(), raw(run.id), run.record.number, run.handler->name, run.args);
+    append_job_line(outgoing_.text(), number_of(run.id), run.record.number, run.handler->name, run.args);
     last_line_size_ = outgoing_.pending() - before;
     if (pool_.max_jobs && ++jobs_taken_ >= *pool_.max_jobs) engine_.dispatcher.spent(worker_);
     if (takes_one_job()) {
@@ -70,7 +74,7 @@ class WarmWorker final : public Runner {
     const MonoTime deadline = mono_now() + run.kill_grace;
     const auto [asked, is_new] = asked_to_stop_.try_emplace(run.id, deadline);
     asked->second = std::min(asked->second, deadline);
-    if (is_new) append_cancel_line(outgoing_.text(), raw(run.id));
+    if (is_new) append_cancel_line(outgoing_.text(), number_of(run.id));
     send_soon_.request();
     timer_.no_later_than(deadline);
   }
@@ -159,7 +163,7 @@ class WarmWorker final : public Runner {
 
   void take(const WorkerMessage& message) {
     using Kind = WorkerMessage::Kind;
-    const auto found = runs_.find(JobId{message.id});
+    const auto found = runs_.find(message.id);
     if (message.kind == Kind::ready && stage_ == Stage::starting) become_ready();
     if (message.kind == Kind::progress && found != runs_.end())
       Dispatcher::set_progress(*found->second, message.progress, message.text);
@@ -325,7 +329,8 @@ class WarmWorker final : public Runner {
   std::string problem_;
   std::string stderr_tail_;
 
-  std::unordered_map<JobId, Run*> runs_;
+  /// By the number that the process knows each by.
+  std::unordered_map<std::int64_t, Run*> runs_;
   std::map<JobId, MonoTime> asked_to_stop_;
   std::int64_t jobs_taken_ = 0;
   std::size_t last_line_size_ = 0;

@@ -16,6 +16,7 @@ struct PoolFigures {
   int limit = 0;
   int workers = 0;
   int idle = 0;
+  std::int64_t set_aside = 0;
   bool paused = false;
   bool stuck = false;
 };
@@ -42,13 +43,15 @@ ByName<PoolFigures> figures_by_pool(Engine& engine) {
       add_counts(sum.failed_attempts, handler.failed_attempts);
     }
     if (!engine.pools.is_shown(pool)) continue;
-    figures.tally.add(pool.tally.as_stored(pool.job_limit()), +1);
+    figures.tally.add(pool.all_jobs().as_stored(pool.job_limit()), +1);
     figures.longest_wait =
         std::max(figures.longest_wait, engine.pools.longest_wait(pool).value_or(Duration{}));
     figures.limit += pool.limit();
     figures.workers += pool.crew.size();
     figures.idle += pool.crew.idle();
-    figures.paused |= pool.paused;
+    const SharedPool* shared = engine.shared.of(pool);
+    figures.paused |= pool.paused || (shared != nullptr && shared->pause_state().holds());
+    figures.set_aside += shared != nullptr ? shared->health().set_aside : 0;
     figures.stuck |= !engine.pools.problem_of(pool).empty();
   }
   // A series that begins at zero lets `increase` see a handler's first failure.
@@ -113,6 +116,9 @@ void add_pools(Exposition& out, const ByName<PoolFigures>& pools) {
   family("pool_paused", "gauge", "1 while the pool is paused.", [](Of pool) { return int{pool.paused}; });
   family("pool_stuck", "gauge", "1 while status reports a problem with the pool.",
          [](Of pool) { return int{pool.stuck}; });
+
+  family("messages_set_aside_total", "counter", "Messages in a shared pool's stream that could not be read.",
+         [](Of pool) { return pool.set_aside; });
 
   out.begin("jobs", "gauge", "Unfinished jobs.");
   for (const auto& [pool, figures] : pools) {

@@ -209,7 +209,7 @@ bool Connection::dispatch(const Message& message, ReplyTo& to) {
   try {
     const Fields fields(message.params);
     fields.allow_only(target.params);
-    target.run(*call, fields, server_.host());
+    run_method(target, *call, fields, server_.host());
   } catch (const std::runtime_error& failure) {
     call->fail(Error::from(failure));
   }

@@ -15,12 +15,17 @@ namespace {
 
 class PauseWaiter final : public Watcher {
  public:
-  PauseWaiter(Call& call, const Pool* pool) : Watcher(call.engine.watchers), call_(call), pool_(pool) {
+  PauseWaiter(Call& call, const Pool* pool, bool all_hosts)
+      : Watcher(call.engine.watchers), call_(call), pool_(pool), all_hosts_(all_hosts) {
     watch_turns();
   }
 
   void on_turn() override {
-    const int running = pool_ != nullptr ? pool_->crew.load() : call_.engine.scheduler.running();
+    std::int64_t running = 0;
+    for (const auto& [name, pool] : call_.engine.catalog().pools()) {
+      if (pool_ == nullptr || pool_ == &pool)
+        running += all_hosts_ ? pool.shared[State::running] : pool.crew.load();
+    }
     if (running == 0 && !std::exchange(answered_, true)) call_.answer_when_stored({});
   }
   void on_stop(const Error& error) override { call_.fail(error); }
@@ -28,6 +33,7 @@ class PauseWaiter final : public Watcher {
  private:
   Call& call_;
   const Pool* pool_;
+  bool all_hosts_;
   bool answered_ = false;
 };
 
@@ -36,20 +42,50 @@ Pool* existing_pool(Call& call, const Fields& params) {
   return name ? &call.engine.pools.require(*name) : nullptr;
 }
 
+/// No pool means all that are shared.
+void pause_all_hosts(Call& call, const Pool* pool, SharedPool::Pause pause, Then<std::int64_t> then) {
+  std::vector<SharedPool*> pools;
+  for (const auto& [home, shared] : call.engine.shared.all()) {
+    if (pool == nullptr || call.engine.shared.of(*pool) == shared.get()) pools.push_back(shared.get());
+  }
+  if (pools.empty())
+    throw Invalid(pool != nullptr ? cat("all_hosts: pool ", pool->name, " is not shared")
+                                  : "all_hosts: no pool is shared");
+  SharedPools::on_each(
+      pools,
+      [pause](SharedPool& each, Then<std::int64_t> done) {
+        each.set_pause(pause, counting_nothing(std::move(done)));
+      },
+      0, std::move(then));
+}
+
 void pause(Call& call, const Fields& params, const Host& /*host*/) {
   call.caller.require_admin("pause a pool");
   Pool* pool = existing_pool(call, params);
   const std::optional<Duration> length = params.duration("for");
-  const bool wait = params.flag("wait");
-  call.engine.pools.pause(pool, length ? std::optional(wall_now() + *length) : std::nullopt);
-  if (!wait) return call.answer_when_stored({});
-  call.watch<PauseWaiter>(pool);
-  call.step_aside();
+  const std::optional<WallTime> until = length ? std::optional(wall_now() + *length) : std::nullopt;
+  const bool all_hosts = params.flag("all_hosts");
+  const auto answer =
+      call.then<std::int64_t>([pool, all_hosts, wait = params.flag("wait")](Call& self, std::int64_t) {
+        if (!wait || !self.is_open()) return self.answer_when_stored({});
+        self.watch<PauseWaiter>(pool, all_hosts);
+        self.step_aside();
+      });
+  if (all_hosts) return pause_all_hosts(call, pool, {true, until}, answer);
+  call.engine.pools.pause(pool, until);
+  answer(0);
 }
 
 void resume(Call& call, const Fields& params, const Host& /*host*/) {
   call.caller.require_admin("resume a pool");
-  call.engine.pools.resume(existing_pool(call, params));
+  Pool* pool = existing_pool(call, params);
+  if (params.flag("all_hosts"))
+    return pause_all_hosts(
+        call, pool, {}, call.then<std::int64_t>([](Call& self, std::int64_t) { self.answer(JsonObject()); }));
+  call.engine.pools.resume(pool);
+  if (const SharedPool* shared = pool != nullptr ? call.engine.shared.of(*pool) : nullptr;
+      shared != nullptr && shared->pause_state().holds())
+    return call.answer_when_stored(JsonObject().add("notice", call.engine.pools.hindrance(*pool)));
   call.answer_when_stored({});
 }
 
@@ -138,7 +174,7 @@ void schedules(Call& call, const Fields& /*params*/, const Host& /*host*/) {
   call.caller.require_admin("see the schedules");
   std::vector<JsonObject> shown;
   for (const auto& [name, schedule] : call.engine.settings->schedules) {
-    const Schedules::Status& status = call.engine.schedules.status(name);
+    const Schedules::Status status = call.engine.schedules.status(name);
     JsonObject& object = shown.emplace_back()
                              .add("name", name)
                              .add("cron", schedule.cron_text)
@@ -194,13 +230,13 @@ void discover(Call& call, const Fields& /*params*/, const Host& /*host*/) {
 
 std::vector<Method> daemon_methods() {
   return {
-      {"pause", {"pool", "wait", "for"}, pause},
-      {"resume", {"pool"}, resume},
+      {"pause", {"pool", "wait", "for", "all_hosts"}, pause},
+      {"resume", {"pool", "all_hosts"}, resume},
       {"resize", {"pool", "max_workers", "min_workers", "create"}, resize},
       {"stop", {"mode", "timeout"}, stop},
       {"reload", {}, reload},
       {"handlers", {}, handlers},
-      {"schedules", {}, schedules},
+      {"schedules", {}, schedules, Method::Sight::reads},
       {"backup", {"path"}, backup},
       {"rpc.discover", {}, discover},
   };

@@ -69,9 +69,39 @@ std::string why_queued(Engine& engine, const Pool& pool) {
   return pool.crew.count(Phase::starting) > 0 ? "a worker is starting" : "it is waiting for its turn";
 }
 
+void add_history(JsonObject& object, const StoredJob& job) {
+  std::vector<JsonObject> history;
+  for (const Attempt& attempt : job.earlier)
+    add_outcome(history.emplace_back().add("attempt", attempt.number), &attempt);
+  object.add_given("history", history);
+}
+
+std::string why_waiting_shared(Engine& engine, const Group& group, const SharedStanding& job) {
+  if (job.state == State::scheduled)
+    return "it is due in " + format_duration(job.due.value_or(WallTime{}) - wall_now());
+  if (job.state != State::queued) return {};
+  if (std::string hindrance = engine.pools.hindrance(*group.pool); !hindrance.empty()) return hindrance;
+  return group.runnable ? "it is waiting for a free worker on any host"
+                        : "it is waiting for a host that has its handler; this one has not";
+}
+
+JsonObject shared_job_json(Engine& engine, const StoredJob& job, const SharedStanding& standing) {
+  const Group& group = engine.catalog().group(job.group);
+  JsonObject object = begin_job(job.id, group, standing.state, job.args, standing.attempts);
+  add_options(object, job.options);
+  Attempt so_far{.started_at = standing.started_at};
+  so_far.detail().progress = standing.progress;
+  so_far.detail().message = standing.message;
+  add_outcome(object.add("submitted_at", job.submitted_at), job.outcome ? &*job.outcome : &so_far);
+  object.add_given("host", standing.host).add_given("waiting", why_waiting_shared(engine, group, standing));
+  add_history(object.add_given("due_at", standing.due), job);
+  return object;
+}
+
 }  // namespace
 
 State state_of(Engine& engine, const StoredJob& job) {
+  if (job.shared) return job.shared->state;
   if (const Job* live = engine.scheduler.jobs().find(job.id)) return live->state;
   return job.outcome ? job.outcome->state : State::running;
 }
@@ -98,6 +128,7 @@ void add_outcome(JsonObject& object, const Attempt* attempt) {
 }
 
 JsonObject job_json(Engine& engine, const StoredJob& job) {
+  if (job.shared) return shared_job_json(engine, job, *job.shared);
   const Group& group = engine.catalog().group(job.group);
   const Job* live = engine.scheduler.jobs().find(job.id);
   const Attempt* outcome = live == nullptr && job.outcome ? &*job.outcome : nullptr;
@@ -120,10 +151,8 @@ JsonObject job_json(Engine& engine, const StoredJob& job) {
   if (live != nullptr && live->state == State::scheduled)
     object.add("due_at", engine.scheduler.due_of(job.id, *live));
 
-  std::vector<JsonObject> history;
-  for (const Attempt& attempt : job.earlier)
-    add_outcome(history.emplace_back().add("attempt", attempt.number), &attempt);
-  return std::move(object.add_given("history", history));
+  add_history(object, job);
+  return object;
 }
 
 JsonObject briefly(const JsonObject& job) {

@@ -7,6 +7,7 @@
 #include "daemon/runtime/engine.hpp"
 #include "daemon/runtime/job_control.hpp"
 #include "daemon/runtime/job_options.hpp"
+#include "daemon/runtime/listing.hpp"
 #include "proto/limits.hpp"
 
 namespace poold {
@@ -23,27 +24,48 @@ void get(Call& call, const Fields& params, const Host& /*host*/) {
   answer_with_job(call, params.require("id", read_job_id));
 }
 
+Paging read_paging(const Fields& params) {
+  Paging paging{
+      .limit = static_cast<std::size_t>(params.integer("limit", 1, limits::list_page).value_or(100)),
+      .newest = params.flag("newest"),
+      .before = params.read("before", read_job_ids).value_or(std::vector<JobId>{})};
+  if (params["after"].text() != "0") paging.after = params.read("after", read_job_id).value_or(JobId{});
+  if (paging.newest && params["after"]) throw Invalid("give after or newest, not both");
+  if (!paging.newest && params["before"]) throw Invalid("before needs newest");
+  return paging;
+}
+
 void list(Call& call, const Fields& params, const Host& /*host*/) {
   const JobFilter filter = read_filter(call, params);
-  const auto limit = static_cast<std::size_t>(params.integer("limit", 1, limits::list_page).value_or(100));
-  const JobId after{params.integer("after", 0, raw(beyond_all_jobs)).value_or(0)};
-  const bool newest = params.flag("newest");
-  if (newest && params["after"]) throw Invalid("give after or newest, not both");
-  if (!newest && params["before"]) throw Invalid("before needs newest");
-  const JobId before = params.read("before", read_job_id).value_or(beyond_all_jobs);
-  list_jobs(call.engine, filter, newest ? before - 1 : after + 1, newest, limit,
-            call.then<JobPage>([filter, newest, brief = params.flag("brief")](Call& self, JobPage& page) {
-              if (newest) std::ranges::reverse(page.jobs);
-              std::vector<JsonObject> jobs;
-              for (const StoredJob& job : page.jobs) {
-                if (!filter.matches(state_of(self.engine, job))) continue;
-                JsonObject whole = job_json(self.engine, job);
-                jobs.push_back(brief ? briefly(whole) : std::move(whole));
-              }
-              JsonObject result;
-              result.add("jobs", jobs).add("next", newest ? std::nullopt : page.next);
-              self.answer(result.add_given("older", newest && page.next));
-            }));
+  JsonObject result;
+  for (const auto& [home, pool] : call.engine.shared.all()) {
+    const SharedPool::Health health = pool->health();
+    if (filter.pool == nullptr && !health.is_reachable) result = JsonObject().add("problem", health.problem);
+  }
+  list_jobs(
+      call.engine, filter, read_paging(params),
+      call.then<Listing>([filter, result, brief = params.flag("brief")](Call& self,
+                                                                        const Listing& listing) mutable {
+        std::vector<JsonObject> jobs;
+        for (const StoredJob& job : listing.jobs) {
+          if (!filter.matches(state_of(self.engine, job))) continue;
+          JsonObject whole = job_json(self.engine, job);
+          jobs.push_back(brief ? briefly(whole) : std::move(whole));
+        }
+        self.answer(result.add("jobs", jobs).add("next", listing.after).add_given("older", listing.before));
+      }));
+}
+
+/// With those of shared pools, which come last.
+std::vector<JobId> and_shared(Engine& engine, std::vector<JobId> ids, const JobFilter& filter,
+                              bool finished) {
+  const auto matches = [&](const Group& group, State state) {
+    return (finished ? state > State::succeeded : !is_final(state)) && filter.matches(state) &&
+           filter.matches(group);
+  };
+  for (const auto& [home, pool] : engine.shared.all())
+    std::ranges::copy(pool->select(id_in(home, 0), false, no_limit, matches), std::back_inserter(ids));
+  return ids;
 }
 
 /// Calls `use(call, ids)` with the chosen jobs that are finished, or those that are not.
@@ -79,9 +101,12 @@ void with_chosen(Call& call, const Fields& params, bool finished, Use use) {
     throw Invalid("say which jobs, with ids, batch, pool, handler or state");
   } else if (finished) {
     find_finished(call.engine, filter.finished(call.engine.catalog(), unsuccessful), JobId{}, false, no_limit,
-                  call.then<std::vector<JobId>>(use));
+                  call.then<std::vector<JobId>>([filter, use](Call& self, std::vector<JobId>& own) {
+                    use(self, and_shared(self.engine, std::move(own), filter, true));
+                  }));
   } else {
-    use(call, filter.unfinished(call.engine, JobId{}, false, no_limit));
+    use(call,
+        and_shared(call.engine, filter.unfinished(call.engine, JobId{}, false, no_limit), filter, false));
   }
 }
 
@@ -115,7 +140,7 @@ void prioritize(Call& call, const Fields& params, const Host& /*host*/) {
   with_chosen(call, params, false, [priority](Call& self, const std::vector<JobId>& ids) {
     for (const JobId id : self.caller.is_admin() ? std::vector<JobId>() : ids) {
       const HandlerSettings* handler =
-          self.engine.settings->find_handler(self.engine.scheduler.jobs().find(id)->spec->group->key.handler);
+          self.engine.settings->find_handler(glance_at(self.engine, id)->group->key.handler);
       if (handler != nullptr) check_ceilings({.priority = priority}, handler->policy);
     }
     self.answer_when_stored(count_of(prioritize_jobs(self.engine, ids, priority)));
@@ -128,13 +153,21 @@ void prune(Call& call, const Fields& params, const Host& /*host*/) {
     throw Invalid("state: only finished jobs can be pruned; cancel the others first");
   const Selection selection = filter.finished(call.engine.catalog());
   const WallTime before = wall_now() + Duration{1} - params.duration("older_than").value_or(Duration::zero());
+  const auto last_the_shared = call.then<std::int64_t>([selection, before](Call& self, std::int64_t own) {
+    std::vector<SharedPool*> pools;
+    for (const auto& [home, pool] : self.engine.shared.all()) pools.push_back(pool.get());
+    SharedPools::on_each(
+        pools,
+        [selection, before](SharedPool& pool, Then<std::int64_t> then) {
+          pool.prune(selection, before, std::move(then));
+        },
+        own, self.then<std::int64_t>([](Call& same, std::int64_t count) { same.answer(count_of(count)); }));
+  });
   call.engine.disk_retention.prune(
-      selection, before, call.then<std::int64_t>([selection, before](Call& self, std::int64_t on_disk) {
-        if (self.engine.memory.is_unused()) return self.answer(count_of(on_disk));
-        self.engine.memory_retention.prune(
-            selection, before,
-            self.then<std::int64_t>([](Call& same, std::int64_t count) { same.answer(count_of(count)); }),
-            on_disk);
+      selection, before,
+      call.then<std::int64_t>([selection, before, last_the_shared](Call& self, std::int64_t on_disk) {
+        if (self.engine.memory.is_unused()) return last_the_shared(on_disk);
+        self.engine.memory_retention.prune(selection, before, last_the_shared, on_disk);
       }));
 }
 
@@ -145,7 +178,8 @@ void answer_with_job(Call& call, JobId id) {
     if (page.jobs.empty()) throw unknown_job(id);
     const StoredJob& job = page.jobs.front();
     self.caller.require_sight(id, self.engine.catalog().group(job.group));
-    const bool has_just_ended = !job.outcome && self.engine.scheduler.jobs().find(id) == nullptr;
+    const bool has_just_ended =
+        !job.outcome && !job.shared && self.engine.scheduler.jobs().find(id) == nullptr;
     if (has_just_ended && !self.engine.disk.failure()) return answer_with_job(self, id);
     self.answer(job_json(self.engine, job));
   }));
@@ -153,12 +187,18 @@ void answer_with_job(Call& call, JobId id) {
 
 std::vector<Method> job_methods() {
   return {
-      {"get", {"id"}, get},
-      {"list", {"state", "pool", "handler", "batch", "after", "limit", "newest", "before", "brief"}, list},
-      {"cancel", {"ids", "batch", "pool", "handler", "state", "skip_unknown"}, cancel},
-      {"retry", {"ids", "batch", "pool", "handler", "state", "skip_unknown"}, retry},
-      {"prioritize", {"priority", "ids", "batch", "pool", "handler", "state", "skip_unknown"}, prioritize},
-      {"prune", {"state", "pool", "batch", "handler", "older_than"}, prune},
+      {"get", {"id"}, get, Method::Sight::reads},
+      {"list",
+       {"state", "pool", "handler", "batch", "after", "limit", "newest", "before", "brief"},
+       list,
+       Method::Sight::reads},
+      {"cancel", {"ids", "batch", "pool", "handler", "state", "skip_unknown"}, cancel, Method::Sight::acts},
+      {"retry", {"ids", "batch", "pool", "handler", "state", "skip_unknown"}, retry, Method::Sight::acts},
+      {"prioritize",
+       {"priority", "ids", "batch", "pool", "handler", "state", "skip_unknown"},
+       prioritize,
+       Method::Sight::reads},
+      {"prune", {"state", "pool", "batch", "handler", "older_than"}, prune, Method::Sight::reads},
   };
 }
 

@@ -73,20 +73,23 @@ void read_stored(Call& call, const LogRequest& request, const StoredJob& job) {
                       attempts_shown));
   }
   if (found == nullptr) return answer(call, {}, 0, true);
-  const StreamLog log(found->details ? found->details->output[raw(request.stream)] : KeptOutput{},
-                      call.engine.logs(group.key.durable).file(job.id, found->number, request.stream));
+  const KeptOutput kept = found->details ? found->details->output[raw(request.stream)] : KeptOutput{};
+  const StreamLog log =
+      job.shared
+          ? StreamLog::of_tail(kept)
+          : StreamLog(kept, call.engine.logs(group.key.durable).file(job.id, found->number, request.stream));
   answer(call, request.read(log), found->number, true);
 }
 
 /// False if the attempt that is asked for has ended.
-bool read_live(Call& call, LogRequest request, const Job& job) {
+bool read_live(Call& call, LogRequest request, const SharedPool::Glance& job) {
   const bool is_running = job.state == State::running;
   const std::uint32_t first_unended = job.attempts + (is_running ? 0 : 1);
   if (!request.attempt && (is_running || request.follow || job.attempts == 0))
     request.attempt = first_unended;
   if (request.attempt.value_or(0) < first_unended) return false;
 
-  OutputPiece piece;
+  OutputPiece piece{.next = is_shared(request.id) ? request.offset : 0};
   const Run* run = call.engine.dispatcher.find(request.id);
   if (run != nullptr && run->output && request.attempt == first_unended)
     piece = request.read(run->output->stream(request.stream));
@@ -101,9 +104,9 @@ bool read_live(Call& call, LogRequest request, const Job& job) {
 
 void read_log(Call& call, LogRequest request) {
   try {
-    if (const Job* job = call.engine.scheduler.jobs().find(request.id);
-        job != nullptr && job->state != State::storing) {
-      call.caller.require_sight(request.id, *job->spec->group);
+    if (const std::optional<SharedPool::Glance> job = glance_at(call.engine, request.id);
+        job && !is_final(job->state)) {
+      call.caller.require_sight(request.id, *job->group);
       if (read_live(call, request, *job)) return;
     }
   } catch (const std::runtime_error& failure) {
@@ -133,7 +136,7 @@ void logs(Call& call, const Fields& params, const Host& /*host*/) {
 }  // namespace
 
 std::vector<Method> log_methods() {
-  return {{"logs", {"id", "stream", "offset", "follow", "attempt", "tail"}, logs}};
+  return {{"logs", {"id", "stream", "offset", "follow", "attempt", "tail"}, logs, Method::Sight::reads}};
 }
 
 }  // namespace poold

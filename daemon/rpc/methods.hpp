@@ -18,11 +18,18 @@ struct Host {
 };
 
 struct Method {
+  /// What it does with the jobs of shared pools, which says how up to date it must be on them.
+  enum class Sight : std::uint8_t { none, reads, waits, acts };
+
   std::string_view name;
   std::vector<std::string_view> params;
   /// The params are valid only until it returns. It may throw Error or Invalid.
   void (*run)(Call& call, const Fields& params, const Host& host);
+  Sight sight = Sight::none;
 };
+
+/// Runs it now, or once the shared pools that it looks at have been heard from. A refusal fails the call.
+void run_method(const Method& method, Call& call, const Fields& params, const Host& host);
 
 /// Any but submit and submit_many. Throws Error `unknown_method`.
 const Method& find_method(std::string_view name);

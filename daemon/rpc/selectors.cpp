@@ -19,8 +19,8 @@ std::vector<Standing> collect(const Resolution& state) {
   Engine& engine = state.call->engine;
   std::vector<Standing> standings;
   for (const JobId id : state.ids) {
-    if (const Job* job = engine.scheduler.jobs().find(id); job != nullptr && job->state != State::storing) {
-      standings.push_back({id, job->spec->group->id, job->state});
+    if (const std::optional<SharedPool::Glance> job = glance_at(engine, id)) {
+      standings.push_back({id, job->group->id, job->state});
     } else if (const auto found = state.finished.find(id); found != state.finished.end()) {
       standings.push_back(found->second);
     } else if (state.skip_unknown) {
@@ -43,7 +43,7 @@ void resolve(const std::shared_ptr<Resolution>& state) {
   Engine& engine = state->call->engine;
   std::vector<JobId> open;
   std::ranges::copy_if(state->ids, std::back_inserter(open), [&](JobId id) {
-    return engine.scheduler.jobs().find(id) == nullptr && !state->finished.contains(id) &&
+    return !is_shared(id) && engine.scheduler.jobs().find(id) == nullptr && !state->finished.contains(id) &&
            !state->unknown.contains(id);
   });
   if (open.empty()) {

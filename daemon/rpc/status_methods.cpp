@@ -10,12 +10,21 @@ namespace {
 
 JsonObject pool_json(Engine& engine, const Pool& pool) {
   JsonObject object;
-  object.add("paused", pool.paused).add_given("paused_until", engine.pools.paused_until(pool));
+  const SharedPool* shared = engine.shared.of(pool);
+  const SharedPool::Pause everywhere = shared != nullptr ? shared->pause_state() : SharedPool::Pause{};
+  object.add("paused", pool.paused || everywhere.holds())
+      .add_given("paused_until", everywhere.holds() ? everywhere.until : engine.pools.paused_until(pool));
+  if (shared != nullptr) {
+    object.add("shared", true)
+        .add("running_here", pool.crew.load())
+        .add_given("paused_all_hosts", everywhere.holds());
+    object.add_given("set_aside", shared->health().set_aside);
+  }
   object.add("min_workers", pool.rules.min_workers)
       .add("max_workers", pool.exists ? pool.rules.max_workers : 0)
       .add("limit", pool.limit());
   object.add("workers", pool.crew.size()).add("idle", pool.crew.idle());
-  add_state_counts(object, pool.tally, pool.job_limit());
+  add_state_counts(object, pool.all_jobs(), pool.job_limit());
   object.add("scaling", scaling_names[raw(pool.rules.scaling)])
       .add("warm", pool.rules.warm)
       .add("durable", pool.rules.durable);
@@ -101,7 +110,9 @@ void add_state_counts(JsonObject& object, const Tally& tally, std::int64_t runni
 }
 
 std::vector<Method> status_methods() {
-  return {{"status", {}, status}, {"stats", {"seconds"}, stats}, {"dashboard", {"renew"}, dashboard}};
+  return {{"status", {}, status, Method::Sight::reads},
+          {"stats", {"seconds"}, stats},
+          {"dashboard", {"renew"}, dashboard}};
 }
 
 }  // namespace poold

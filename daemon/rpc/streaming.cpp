@@ -19,12 +19,11 @@ class Follower : public Watcher {
         stream_(stream) {}
 
   void on_output(JobId id, Stream stream, std::string_view bytes) override {
-    if (!stream_) return;
-    JsonObject params;
-    params.add("id", id).add("stream", stream_names[raw(stream)]);
-    // A flood of text is several times quicker to encode this way than to escape.
-    connection_.notify("output", bytes.size() < 4096 ? params.add("data", Binary{bytes})
-                                                     : params.add("data", Base64{bytes}));
+    if (!is_shared(id)) pass_on(id, stream, bytes, 0);
+  }
+
+  void on_tail(JobId id, Stream stream, const KeptOutput& tail) override {
+    pass_on(id, stream, tail.bytes, tail.total - std::ssize(tail.bytes));
   }
 
   [[nodiscard]] bool is_congested() const override { return stream_ && connection_.is_congested(); }
@@ -33,6 +32,16 @@ class Follower : public Watcher {
   Engine& engine_;
   Connection& connection_;
   bool stream_;
+
+ private:
+  void pass_on(JobId id, Stream stream, std::string_view bytes, Bytes cut) {
+    if (!stream_) return;
+    JsonObject params;
+    params.add("id", id).add("stream", stream_names[raw(stream)]).add_given("cut", std::max<Bytes>(cut, 0));
+    // A flood of text is several times quicker to encode this way than to escape.
+    connection_.notify("output", bytes.size() < 4096 ? params.add("data", Binary{bytes})
+                                                     : params.add("data", Base64{bytes}));
+  }
 };
 
 class OwnJob final : public Follower {
@@ -57,10 +66,9 @@ class OwnJob final : public Follower {
   }
 
   void on_turn() override {
-    const Job* job = engine_.scheduler.jobs().find(id_);
-    if (job == nullptr || job->state == State::storing) return;
-    const std::string notice =
-        job->state == State::queued ? engine_.pools.hindrance(*job->spec->group->pool) : "";
+    const std::optional<SharedPool::Glance> job = glance_at(engine_, id_);
+    if (!job) return;
+    const std::string notice = job->state == State::queued ? engine_.pools.hindrance(*job->group->pool) : "";
     // Less its figures, so that a countdown is told once.
     std::string gist = notice.substr(0, notice.find_first_of("0123456789", notice.find(" is ")));
     if (!notice.empty() && std::exchange(last_gist_, gist) != gist)
@@ -73,7 +81,7 @@ class OwnJob final : public Follower {
  private:
   Call& call_;
   JobId id_;
-  /// None for a job that an earlier submit made.
+  /// None for a job that an earlier submit made, or that is in a shared pool.
   SubmissionRef submission_;
   std::string last_gist_;
   bool ended_ = false;
@@ -101,9 +109,13 @@ class BatchFeed final : public Follower {
 }  // namespace
 
 Done wait_for_own_job(Call& call, Intake::Receipt receipt, bool stream) {
-  const bool is_unfinished = call.engine.scheduler.jobs().find(receipt.id) != nullptr;
+  const std::optional<SharedPool::Glance> job = glance_at(call.engine, receipt.id);
+  const bool is_shared_job = is_shared(receipt.id);
+  const bool is_unfinished =
+      is_shared_job ? job && !is_final(job->state) : call.engine.scheduler.jobs().find(receipt.id) != nullptr;
   if (is_unfinished)
-    call.watch<OwnJob>(receipt.id, receipt.duplicate ? nullptr : call.engine.intake.last_submission(),
+    call.watch<OwnJob>(receipt.id,
+                       receipt.duplicate || is_shared_job ? nullptr : call.engine.intake.last_submission(),
                        stream);
   call.step_aside();
   return [self = call.shared_from_this(), receipt, stream, is_unfinished](const Error* failure) {

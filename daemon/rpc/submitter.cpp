@@ -34,6 +34,27 @@ void add_notice(Engine& engine, const Pool& pool, JsonObject& result) {
   result.add_given("paused", pool.paused).add_given("notice", engine.pools.hindrance(pool));
 }
 
+std::string result_of_one(Engine& engine, const Pool& pool, Intake::Receipt receipt) {
+  JsonObject result;
+  add_notice(engine, pool, result.add("id", receipt.id).add_given("duplicate", receipt.duplicate));
+  return result.text();
+}
+
+/// `group` is that of the first job, if there is one.
+std::string result_of_many(Engine& engine, const Group* group, const std::vector<Intake::Receipt>& receipts) {
+  std::string ids = "[";
+  for (const Intake::Receipt& receipt : receipts) {
+    if (ids.size() > 1) ids += ',';
+    write_json(ids, receipt.id);
+  }
+  JsonObject result;
+  result.add("ids", JsonView(ids += ']'));
+  if (group != nullptr)
+    add_notice(engine, *group->pool,
+               result.add_given("halted", group->batch != nullptr && group->batch->halted));
+  return result.text();
+}
+
 }  // namespace
 
 JsonView Submitter::learn(const Fields& params) {
@@ -59,6 +80,7 @@ bool Submitter::submit(const Message& message, ReplyTo& to) {
   const Terms& terms = *known_.terms;  // NOLINT(*-unchecked-optional-access): learn sets it or throws
   order_.clear();
   order_.add(terms, args);
+  if (terms.spec->group->key.sharing == Sharing::shared) return submit_shared(to);
   if (!accept(known_.block)) return false;
 
   const Group& group = *terms.spec->group;
@@ -69,12 +91,29 @@ bool Submitter::submit(const Message& message, ReplyTo& to) {
     Done stored = wait_for_own_job(*call, receipt, known_.stream);
     journal.when_tried(settling(std::move(stored)));
   } else if (receipt.duplicate || group.pool->paused || group.pool->start_failures > 0) {
-    JsonObject result;
-    add_notice(engine_, *group.pool, result.add("id", receipt.id).add_given("duplicate", receipt.duplicate));
-    reply_when_settled(journal, to, result.text());
+    reply_when_settled(journal, to, result_of_one(engine_, *group.pool, receipt));
   } else {
     acknowledge(journal, to, receipt.id);
   }
+  return true;
+}
+
+bool Submitter::submit_shared(ReplyTo& to) {
+  if (!may_share(known_.block)) return false;
+  if (!known_.wait) {
+    share([this, to, pool = order_.shared_pool()](const std::vector<Intake::Receipt>& receipts,
+                                                  const Error* failure) {
+      if (failure != nullptr) return connection_.reply(to, "error", failure->json());
+      connection_.reply(to, "result", result_of_one(engine_, *pool, receipts.front()));
+    });
+    return true;
+  }
+  const std::shared_ptr<Call> call = connection_.open_call(std::move(to));
+  call->step_aside();
+  share([call, stream = known_.stream](const std::vector<Intake::Receipt>& receipts, const Error* failure) {
+    if (failure != nullptr) return call->fail(*failure);
+    if (call->is_open()) wait_for_own_job(*call, receipts.front(), stream)(nullptr);
+  });
   return true;
 }
 
@@ -97,24 +136,24 @@ bool Submitter::submit_many(const Message& message, ReplyTo& to) {
 
   std::deque<Terms> terms;
   order_each(message, terms, false);
+  if (order_.shared_pool() != nullptr) {
+    if (!may_share(params.flag("block"))) return false;
+    share([this, to, group = terms.front().spec->group](const std::vector<Intake::Receipt>& receipts,
+                                                        const Error* failure) {
+      if (failure != nullptr) return connection_.reply(to, "error", failure->json());
+      connection_.reply(to, "result", result_of_many(engine_, group, receipts));
+    });
+    return true;
+  }
   const auto is_durable = [](const Terms& each) { return each.spec->group->key.durable; };
   // All or none needs a single commit.
   if (std::ranges::any_of(terms, is_durable) && !std::ranges::all_of(terms, is_durable))
     order_each(message, terms, true);
   if (!accept(params.flag("block"))) return false;
 
-  std::string ids = "[";
-  for (const Intake::Receipt& receipt : receipts_) append_all(ids, receipt.id, ',');
-  if (ids.back() == ',') ids.pop_back();
-  JsonObject result;
-  result.add("ids", JsonView(ids += ']'));
-  if (!terms.empty()) {
-    const Group& group = *terms.front().spec->group;
-    add_notice(engine_, *group.pool,
-               result.add_given("halted", group.batch != nullptr && group.batch->halted));
-  }
-  reply_when_settled(terms.empty() ? engine_.disk : engine_.journal(*terms.front().spec->group), to,
-                     result.text());
+  const Group* group = terms.empty() ? nullptr : terms.front().spec->group;
+  reply_when_settled(group == nullptr ? engine_.disk : engine_.journal(*group), to,
+                     result_of_many(engine_, group, receipts_));
   if (receipts_.size() > limits::jobs_per_call / 10) {
     order_ = {};
     receipts_ = {};
@@ -165,6 +204,24 @@ bool Submitter::accept(bool block) {
     return true;
   waits_for_room_ = block;
   return false;
+}
+
+bool Submitter::may_share(bool block) {
+  const bool has_room =
+      engine_.intake.may_share(order_, block, {connection_.retry(), connection_.weak_from_this()});
+  waits_for_room_ = !has_room && block;
+  return has_room;
+}
+
+void Submitter::share(Shared answer) {
+  const auto receipts = std::make_shared<std::vector<Intake::Receipt>>();
+  const Done done =
+      settling([receipts, answer = std::move(answer)](const Error* failure) { answer(*receipts, failure); });
+  engine_.shared.of(*order_.shared_pool())
+      ->submit(order_, nullptr, [receipts, done](Result<std::vector<Intake::Receipt>> result) {
+        if (result.error() == nullptr) *receipts = std::move(result.value());
+        done(result.error());
+      });
 }
 
 /// The store is asked about the jobs in `after` only if some have finished.

@@ -42,6 +42,11 @@ class Submitter : Pinned {
   JsonView learn(const Fields& params);
   void order_each(const Message& message, std::deque<Terms>& terms, bool force_durable);
   bool accept(bool block);
+  /// Gets the receipts, or the failure, unless the connection has gone.
+  using Shared = std::function<void(const std::vector<Intake::Receipt>&, const Error*)>;
+  bool may_share(bool block);
+  void share(Shared answer);
+  bool submit_shared(ReplyTo& to);
   bool knows_parents();
   void acknowledge(Journal& journal, ReplyTo& to, JobId id);
   /// Counts a submit as unsettled until what this returns is called.

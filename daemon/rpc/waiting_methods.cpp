@@ -57,7 +57,7 @@ class Waiter : public Watcher {
 
   [[nodiscard]] std::string hindrance() const {
     for (const auto& [name, pool] : call_.engine.catalog().pools()) {
-      if (pool.tally.waiting() == 0) continue;
+      if (pool.tally.waiting() + pool.shared.unfinished() == 0) continue;
       if (std::string text = call_.engine.pools.hindrance(pool); !text.empty() && waits_on(pool)) return text;
     }
     return {};
@@ -167,7 +167,7 @@ class OwnerWaiter final : public Waiter {
 
   [[nodiscard]] bool waits_on(const Pool& pool) const override {
     return (pool_ == nullptr || pool_ == &pool) &&
-           call_.engine.catalog().tally_of(call_.caller.uid, pool).waiting() > 0;
+           call_.engine.catalog().tally_of(call_.caller.uid, pool).unfinished() > 0;
   }
 
   const Pool* pool_;
@@ -222,8 +222,15 @@ void open_batch(Call& call, const Fields& params, const Host& /*host*/) {
 void close_batch(Call& call, const Fields& params, const Host& /*host*/) {
   params.require("batch", read_name);
   Batch& batch = *read_batch(call, params);
-  call.engine.batches.set_open(batch, false);
-  call.answer_when_stored({});
+  SharedPools::on_each(
+      call.engine.shared.of(batch),
+      [&batch](SharedPool& pool, Then<std::int64_t> then) {
+        pool.close_batch(batch, counting_nothing(std::move(then)));
+      },
+      0, call.then<std::int64_t>([&batch](Call& self, std::int64_t) {
+        self.engine.batches.set_open(batch, false);
+        self.answer_when_stored({});
+      }));
 }
 
 void batches(Call& call, const Fields& params, const Host& /*host*/) {
@@ -255,10 +262,10 @@ void batches(Call& call, const Fields& params, const Host& /*host*/) {
 
 std::vector<Method> waiting_methods() {
   return {
-      {"wait", {"ids", "batch", "pool", "timeout", "progress"}, wait},
+      {"wait", {"ids", "batch", "pool", "timeout", "progress"}, wait, Method::Sight::waits},
       {"open_batch", {"batch", "workers", "max_failures", "stream"}, open_batch},
       {"close_batch", {"batch"}, close_batch},
-      {"batches", {"batch", "limit"}, batches},
+      {"batches", {"batch", "limit"}, batches, Method::Sight::reads},
   };
 }
 

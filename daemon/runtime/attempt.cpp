@@ -90,6 +90,14 @@ void Attempt::fail(Reason why, std::string_view error) {
                        : cat(error.substr(0, half), "\n[...]\n", error.substr(error.size() - half));
 }
 
+void Attempt::settle_as(State final_state, WallTime time) {
+  state = final_state;
+  if (finished_at == WallTime{}) finished_at = time;
+  if (state != State::failed) reason = Reason::none;
+  if (state != State::succeeded) result.clear();
+  if (state == State::cancelled && details) details->error.clear();
+}
+
 void Attempt::pack(std::string& out) const {
   const std::size_t begin = out.size();
   std::int64_t run_time = 0;

@@ -55,6 +55,8 @@ struct Attempt {
 
   void fail(Reason why, std::string_view error);
 
+  /// Makes it the outcome of a job that ended in that state, at `time` unless it has one of its own.
+  void settle_as(State final_state, WallTime time);
   [[nodiscard]] Bytes file_bytes() const {
     return details ? details->output[0].file_size + details->output[1].file_size : 0;
   }

@@ -28,6 +28,9 @@ Verdict judge(Run& run) {
     case StopCause::interrupt:
       record.fail(Reason::interrupted, "the daemon was stopped while the job ran");
       break;
+    case StopCause::lost_lease:
+      record.fail(Reason::interrupted, "the daemon was cut off from NATS while the job ran");
+      break;
     case StopCause::none:
       break;
   }
@@ -61,6 +64,7 @@ void Dispatcher::pump() {
   if (more || !departed_.empty()) wake();
   if (const std::optional<MonoTime> time = scheduler.next_wake()) wake_timer_.no_later_than(*time);
   due_timer_.set(scheduler.next_due());
+  engine_.shared.turn();
   engine_.intake.wake_blocked();
   engine_.watchers.turn();
   engine_.governor.check();
@@ -85,7 +89,7 @@ Readiness Dispatcher::readiness_of(JobId id, const Job& job) {
   const bool lacks_descriptors = !engine_.descriptors.has_room_for_process() &&
                                  engine_.settings->handlers[group.handler->rules.index].starts_a_process();
   if (!reader_is_behind && !lacks_descriptors && !engine_.journal(group).is_backed_up())
-    return engine_.bodies.has(id, group) ? Readiness::ready : Readiness::pool_must_wait;
+    return is_shared(id) || engine_.bodies.has(id, group) ? Readiness::ready : Readiness::pool_must_wait;
   if (reader_is_behind) await_relief(engine_.watchers.readers, awaits_reader_);
   if (lacks_descriptors) await_relief(engine_.descriptors.freed, awaits_descriptors_);
   stalled_.emplace(group.pool, reader_is_behind ? group.batch : nullptr);
@@ -143,13 +147,19 @@ void Dispatcher::prepare(const Action& action) {
   if (run.settings != engine_.settings) run.settings = engine_.settings;
   run.handler = &run.settings->handlers[run.group->handler->rules.index];
   if (run.handler->starts_a_process()) engine_.descriptors.processes += DescriptorBudget::for_process;
-  run.body = engine_.bodies.take(run.id);
+  SharedPool* shared = engine_.shared.of(run.id);
+  run.body = shared != nullptr ? shared->body_of(run.id) : engine_.bodies.take(run.id);
   run.args = run.body->args_of(run.id);
   run.timeout = policy.timeout;
   run.kill_grace = policy.kill_grace;
   run.record.number = job.attempts;
   engine_.meter.count_start(*run.group, action.waited);
 
+  if (shared != nullptr) {
+    run.stage = Run::Stage::committing;
+    by_id_[run.id] = &run;
+    return shared->claim(run);
+  }
   // A start must be on disk first if the job may not run twice, or is suspected of killing the daemon.
   const bool must_be_marked =
       job.fails_if_interrupted || (job.noted && engine_.scheduler.marks_of(run.id, job).crashes > 0);
@@ -160,9 +170,7 @@ void Dispatcher::prepare(const Action& action) {
     run.stage = Run::Stage::committing;
     by_id_[run.id] = &run;
     engine_.disk.when_saved([this, &run, use = run.uses](const Error* failure) {
-      if (failure != nullptr || run.uses != use) return;
-      tick();
-      start(run);
+      if (failure == nullptr && run.uses == use) start_stored(run);
     });
     return;
   }
@@ -170,6 +178,11 @@ void Dispatcher::prepare(const Action& action) {
   if (run.stage == Run::Stage::free) return;
   by_id_[run.id] = &run;
   tick();
+}
+
+void Dispatcher::start_stored(Run& run) {
+  tick();
+  start(run);
 }
 
 void Dispatcher::start(Run& run) {
@@ -321,6 +334,7 @@ void Dispatcher::record(Run& run) {
   run.record.finished_at = now_.wall;
   const Verdict verdict = judge(run);
   const State state = engine_.scheduler.finish(run.id, *run.worker, verdict, run.record.reason, now_);
+  if (SharedPool* shared = engine_.shared.of(run.id)) return shared->conclude(run, state);
   if (verdict != Verdict::unstarted || is_final(state))
     return engine_.recorder.record_attempt(run.id, *run.group, state, run.record);
   engine_.recorder.record_marks(run.id);

@@ -36,6 +36,8 @@ class Dispatcher : Pinned {
   void resume_stalled();
 
   Run* find(JobId id);
+  /// For a run whose start has been stored.
+  void start_stored(Run& run);
   void stop(Run& run, StopCause cause);
   void interrupt_all(std::optional<Duration> longest_grace);
   /// Puts back the jobs whose start waits for a commit.

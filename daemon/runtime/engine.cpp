@@ -58,6 +58,7 @@ void Engine::reconfigure(SettingsRef next) {
   settings = std::move(next);
   log::configure(settings->log_level, settings->log_format);
   pools.configure();
+  shared.configure();
   schedules.configure();
   disk_retention.configure();
   memory_retention.configure();

@@ -14,6 +14,7 @@
 #include "daemon/runtime/recorder.hpp"
 #include "daemon/runtime/retention.hpp"
 #include "daemon/runtime/schedules.hpp"
+#include "daemon/runtime/shared_pools.hpp"
 #include "daemon/runtime/shutdown.hpp"
 #include "daemon/runtime/watchers.hpp"
 
@@ -60,6 +61,7 @@ struct Engine : Pinned {
   Retention memory_retention{*this, memory};
   Schedules schedules{*this};
   Shutdown shutdown{*this};
+  SharedPools shared{*this};
 
  private:
   void committed(Journal& journal, const Changes& changes, const Error* failure);

@@ -40,11 +40,14 @@ class Events : Pinned {
 
   void of_job(JobId id, const Group& group, State state, std::uint32_t attempts,
               Reason reason = Reason::none) const {
-    if (!subscribers_.empty())
+    if (!subscribers_.empty() && group.key.sharing != Sharing::leased)
       publish({Event::Kind::job, name_of(state), group.pool, &group, id, attempts, reason});
   }
   void of_worker(const Worker& worker, std::string_view state) const {
     publish({.kind = Event::Kind::worker, .state = state, .pool = worker.pool, .slot = worker.slot});
+  }
+  void of_shared_pause(const Pool& pool, bool paused) const {
+    publish({.kind = Event::Kind::pool, .state = paused || pool.paused ? "paused" : "active", .pool = &pool});
   }
   /// Tells of the pools whose pause or size is not as it last was.
   void of_pools();

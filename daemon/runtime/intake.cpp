@@ -18,6 +18,17 @@ bool Intake::Need::fits(std::int64_t waiting_jobs, Bytes waiting_bytes) const {
   return waiting_jobs + jobs <= pool->rules.queue_size && waiting_bytes + bytes <= pool->rules.queue_bytes;
 }
 
+bool Intake::Need::fits_beside(const Need& ahead) const {
+  return fits(pool->tally.waiting() + pool->shared.waiting() + ahead.jobs,
+              pool->tally.waiting_bytes + pool->shared.waiting_bytes + ahead.bytes);
+}
+
+bool Intake::may_share(const Order& order, bool block, const Retry& retry) {
+  engine_.shutdown.refuse_if_stopping();
+  measure(order);
+  return has_room(block, retry) && engine_.shared.of(*order.shared_pool())->has_room(retry.call);
+}
+
 bool Intake::accept(const Order& order, const Caller& caller, bool block, const Parents& parents,
                     std::vector<Receipt>& receipts, const Retry& retry) {
   engine_.shutdown.refuse_if_stopping();
@@ -89,7 +100,7 @@ Journal* Intake::measure(const Order& order) {
 bool Intake::has_room(bool block, const Retry& retry) {
   for (const Need& need : needs_) {
     const Pool& pool = *need.pool;
-    if (need.fits(pool.tally.waiting(), pool.tally.waiting_bytes)) continue;
+    if (need.fits_beside({})) continue;
     const std::string limits =
         cat("queue_size = ", pool.rules.queue_size, ", queue_bytes = ", format_size(pool.rules.queue_bytes));
     if (!need.fits(0, 0)) {
@@ -115,9 +126,8 @@ void Intake::wake_blocked() {
   const std::size_t woken = blocked_.remove_if([&](const Blocked& waiter) {
     const Pool& pool = *waiter.need.pool;
     Need& ahead = promised[&pool];
-    const bool go =
-        waiter.need.fits(pool.tally.waiting() + ahead.jobs, pool.tally.waiting_bytes + ahead.bytes) ||
-        !waiter.need.fits(0, 0) || !pool.exists || engine_.shutdown.has_begun();
+    const bool go = waiter.need.fits_beside(ahead) || !waiter.need.fits(0, 0) || !pool.exists ||
+                    engine_.shutdown.has_begun();
     ahead.jobs += waiter.need.jobs;
     ahead.bytes += waiter.need.bytes;
     if (go) waiter.retry();
@@ -167,7 +177,7 @@ std::optional<JobId> Intake::failed_parent(const Spec& spec, const Parents& pare
 }
 
 std::optional<JobId> Intake::key_holder(const Spec& spec) {
-  if (spec.options.key.empty()) return std::nullopt;
+  if (spec.options.key.empty() || spec.group->key.sharing != Sharing::none) return std::nullopt;
   return engine_.scheduler.keys().holder(Keys::full_name(spec), wall_now());
 }
 

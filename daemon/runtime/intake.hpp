@@ -36,6 +36,8 @@ class Intake : Pinned {
   bool accept(const Order& order, const Caller& caller, bool block, const Parents& parents,
               std::vector<Receipt>& receipts, const Retry& retry);
 
+  /// For an order that a shared pool is to accept. Throws and waits as `accept` does.
+  bool may_share(const Order& order, bool block, const Retry& retry);
   /// The submission that the last job joined.
   [[nodiscard]] SubmissionRef last_submission() const { return last_.lock(); }
 
@@ -53,6 +55,7 @@ class Intake : Pinned {
     std::int64_t jobs = 0;
     Bytes bytes = 0;
 
+    [[nodiscard]] bool fits_beside(const Need& ahead) const;
     [[nodiscard]] bool fits(std::int64_t waiting_jobs, Bytes waiting_bytes) const;
   };
   struct Blocked {

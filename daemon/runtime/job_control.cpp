@@ -122,13 +122,26 @@ struct Cancel : std::enable_shared_from_this<Cancel> {
   std::int64_t count = 0;
 };
 
+/// What follows the work on the daemon's own jobs.
+Then<std::int64_t> then_shared(Engine& engine, std::vector<JobId> ids,
+                               void (SharedPool::*deed)(std::vector<JobId>, Then<std::int64_t>),
+                               Then<std::int64_t> then) {
+  return [&engine, ids = std::move(ids), deed, then = std::move(then)](Result<std::int64_t> count) {
+    if (count.error() != nullptr) return then(std::move(count));
+    engine.shared.on_jobs(ids, deed, count.value(), then);
+  };
+}
+
 }  // namespace
 
 void cancel_jobs(Engine& engine, std::vector<JobId> ids, Then<std::int64_t> then) {
-  std::make_shared<Cancel>(engine, std::move(ids), std::move(then))->step();
+  Then<std::int64_t> rest = then_shared(engine, take_shared(ids), &SharedPool::cancel, std::move(then));
+  std::make_shared<Cancel>(engine, std::move(ids), std::move(rest))->step();
 }
 
 std::int64_t prioritize_jobs(Engine& engine, std::span<const JobId> ids, Priority priority) {
+  if (!ids.empty() && is_shared(ids.back()))
+    throw Invalid(cat("priority: job ", ids.back(), " is in a shared pool, which cannot honour it"));
   const Now now = read_clocks();
   std::int64_t count = 0;
   for (const JobId id : ids) {
@@ -141,7 +154,8 @@ std::int64_t prioritize_jobs(Engine& engine, std::span<const JobId> ids, Priorit
 }
 
 void retry_jobs(Engine& engine, std::vector<JobId> ids, Selection allowed, Then<std::int64_t> then) {
-  std::make_shared<Retry>(engine, std::move(ids), std::move(allowed), std::move(then))->step();
+  Then<std::int64_t> rest = then_shared(engine, take_shared(ids), &SharedPool::retry, std::move(then));
+  std::make_shared<Retry>(engine, std::move(ids), std::move(allowed), std::move(rest))->step();
 }
 
 }  // namespace poold

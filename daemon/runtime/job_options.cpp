@@ -21,8 +21,15 @@ std::string read_name(JsonView value) {
 }
 
 JobId read_job_id(JsonView value) {
+  if (const std::string text = value.is_string() ? value.string() : ""; text.find(':') != std::string::npos) {
+    const std::optional<Home> home = find_home(text.substr(0, text.rfind(':')));
+    const std::int64_t number = parse_integer(text.substr(text.rfind(':') + 1)).value_or(0);
+    if (home && number >= 1 && number < numbers_per_home) return id_in(*home, number);
+    throw Error(ErrorKind::unknown_job, cat("there is no job ", quote(text),
+                                            home ? "" : "; this daemon has no shared pool of that name"));
+  }
   const std::int64_t number = value.integer();
-  if (number < 1 || number >= raw(beyond_all_jobs)) {
+  if (number < 1 || number >= numbers_per_home) {
     throw Error(ErrorKind::unknown_job, cat("there is no job ", number, "; ids begin at 1"));
   }
   return JobId{number};

@@ -30,7 +30,8 @@ void Meter::sample() {
       totals.succeeded += handler.finished[raw(State::succeeded)];
       totals.failed += handler.finished[raw(State::failed)];
     }
-    counts.trend.record(totals, {pool.tally[State::queued], pool.tally[State::running]});
+    const Tally jobs = pool.all_jobs();
+    counts.trend.record(totals, {jobs[State::queued], jobs[State::running]});
   }
 }
 

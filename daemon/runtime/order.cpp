@@ -55,6 +55,19 @@ void check_ceilings(const PolicyOverrides& asked, const PolicyOverrides& allowed
   check("priority", asked.priority, allowed.priority);
 }
 
+void check_shareable(std::string_view handler, const JobOptions& options) {
+  if (handler == exec_handler)
+    throw Invalid(
+        "exec is never shared between machines; register a handler, or choose a pool that is not shared");
+  const std::string_view refused = options.policy.priority.value_or(0) != 0 ? "priority"
+                                   : !options.after.empty()                 ? "after"
+                                   : !options.serial.empty()                ? "serial"
+                                                                            : "";
+  if (!refused.empty())
+    throw Invalid(
+        cat(refused, ": a shared pool cannot honour it; leave it out, or use a pool that is not shared"));
+}
+
 Terms::Terms(Engine& engine, const Caller& caller, const Fields& fields, bool force_durable)
     : catalog(engine.catalog()),
       settings(engine.settings),
@@ -69,9 +82,19 @@ Terms::Terms(Engine& engine, const Caller& caller, const Fields& fields, bool fo
   max_failures = fields.integer("max_failures", 1, raw(beyond_all_jobs));
   if (max_failures && batch.empty()) throw Invalid("max_failures needs a batch");
 
+  if (pool.rules.shared) {
+    check_shareable(handler->name, options);
+    const Batch* known = engine.catalog().find_batch(caller.uid, batch);
+    if (max_failures || (known != nullptr && known->max_failures > 0))
+      throw Invalid(
+          "max_failures: a shared pool cannot honour it; leave it out, or use a pool that is not shared");
+  }
+  if (!options.after.empty() && is_shared(options.after.back()))
+    throw Invalid("after: no job can follow one in a shared pool");
   options_text = options_json(options);
-  Group& group = engine.catalog().group(
-      {handler->name, pool.name, batch, caller.uid, pool.rules.durable || force_durable});
+  Group& group = engine.catalog().group({handler->name, pool.name, batch, caller.uid,
+                                         !pool.rules.shared && (pool.rules.durable || force_durable),
+                                         pool.rules.shared ? Sharing::shared : Sharing::none});
   spec = std::make_shared<const Spec>(Spec{&group, std::move(options)});
   ++group.requests;
 }
@@ -127,6 +150,19 @@ void Order::clear() {
   environments_.clear();
   common_members_.clear();
   common_ = last_env_ = {};
+}
+
+Pool* Order::shared_pool() const {
+  const auto pool_of = [](const Item& item) {
+    const Group& group = *item.terms->spec->group;
+    return group.key.sharing == Sharing::shared ? group.pool : nullptr;
+  };
+  Pool* pool = items_.empty() ? nullptr : pool_of(items_.front());
+  if (std::ranges::any_of(items_, [&](const Item& item) { return pool_of(item) != pool; }))
+    throw Invalid(
+        "jobs for a shared pool cannot be accepted, all or none, with jobs for another pool; submit them "
+        "apart");
+  return pool;
 }
 
 std::vector<JobId> Order::parents() const {

@@ -29,6 +29,9 @@ struct Terms : Pinned {
 /// Throws Error `forbidden` for an option above one that the handler's config spells out.
 void check_ceilings(const PolicyOverrides& asked, const PolicyOverrides& allowed);
 
+/// Throws Invalid, naming the first thing that cannot be honoured across machines.
+void check_shareable(std::string_view handler, const JobOptions& options);
+
 /// The members that Terms reads.
 inline constexpr auto term_names = std::to_array<std::string_view>(
     {"handler", "pool", "timeout", "kill_grace", "retries", "backoff", "max_backoff", "on_interrupt",
@@ -49,6 +52,8 @@ class Order {
 
   [[nodiscard]] const std::vector<Item>& items() const { return items_; }
   [[nodiscard]] bool has_parents() const { return has_parents_; }
+  /// The shared pool that its jobs are for, if they are. Throws Invalid if only some are.
+  [[nodiscard]] Pool* shared_pool() const;
   /// The jobs that any of them is to follow.
   [[nodiscard]] std::vector<JobId> parents() const;
 

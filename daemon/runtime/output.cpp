@@ -32,6 +32,27 @@ StreamLog::StreamLog(KeptOutput kept, const std::string& path) : memory_(std::mo
   layout_.total = std::max(layout_.total, kept.total);
 }
 
+StreamLog StreamLog::of_tail(KeptOutput kept) {
+  StreamLog log;
+  const Bytes size = std::ssize(kept.bytes);
+  log.layout_ = {.total = std::max(kept.total, size), .head = 0, .ring = size, .capped = 1};
+  log.memory_ = std::move(kept.bytes);
+  // As it would lie in a ring.
+  if (size > 0) std::ranges::rotate(log.memory_, log.memory_.end() - log.layout_.total % size);
+  return log;
+}
+
+KeptOutput StreamLog::tail(Bytes most) const {
+  KeptOutput kept{.total = total()};
+  for (Bytes offset = std::max<Bytes>(total() - most, 0); offset < total();) {
+    const OutputPiece piece = read(offset);
+    if (piece.cut > 0) kept.bytes.clear();
+    kept.bytes += piece.data;
+    offset = piece.next;
+  }
+  return kept;
+}
+
 void StreamLog::append(std::string_view bytes) {
   const Bytes end = layout_.total + std::ssize(bytes);
   if (!file_) {
@@ -82,7 +103,8 @@ OutputPiece StreamLog::read(Bytes offset) const {
   const Bytes size =
       offset == layout_.total ? 0 : std::min({piece_size, layout_.total - offset, contiguous(offset)});
   if (size > 0 && !file_) {
-    piece.data = memory_.substr(static_cast<std::size_t>(offset), static_cast<std::size_t>(size));
+    piece.data = memory_.substr(static_cast<std::size_t>(position(offset)) - sizeof layout_,
+                                static_cast<std::size_t>(size));
   } else if (size > 0) {
     piece.data.resize(static_cast<std::size_t>(size));
     const ssize_t count = ::pread(file_.get(), piece.data.data(), piece.data.size(), position(offset));

@@ -24,6 +24,9 @@ class StreamLog {
   /// For reading what an attempt left.
   StreamLog(KeptOutput kept, const std::string& path);
 
+  /// For what a shared pool keeps, which is the end.
+  static StreamLog of_tail(KeptOutput kept);
+
   [[nodiscard]] Bytes total() const { return layout_.total; }
   [[nodiscard]] bool is_capped() const { return layout_.capped != 0; }
   [[nodiscard]] bool has_file() const { return static_cast<bool>(file_); }
@@ -36,6 +39,8 @@ class StreamLog {
 
   [[nodiscard]] OutputPiece read(Bytes offset) const;
 
+  /// Up to so many of the last bytes, with no cut among them.
+  [[nodiscard]] KeptOutput tail(Bytes most) const;
   KeptOutput close();
   /// Blocks until the file is on disk.
   void sync() const;

@@ -118,10 +118,15 @@ bool PoolControl::is_temporary(const Pool& pool) const {
 
 std::optional<Duration> PoolControl::longest_wait(Pool& pool) const {
   const std::optional<MonoTime> since = engine_.scheduler.oldest_queued(pool);
-  return since ? std::optional(mono_now() - *since) : std::nullopt;
+  SharedPool* shared = engine_.shared.of(pool);
+  return std::max(since ? std::optional(mono_now() - *since) : std::nullopt,
+                  shared != nullptr ? shared->longest_wait() : std::nullopt);
 }
 
 std::string PoolControl::problem_of(const Pool& pool) const {
+  if (const SharedPool* shared = engine_.shared.of(pool)) {
+    if (std::string problem = shared->health().problem; !problem.empty()) return problem;
+  }
   return pool.exists ? engine_.dispatcher.problem_of(pool) : hindrance(pool);
 }
 
@@ -132,6 +137,12 @@ std::optional<WallTime> PoolControl::paused_until(const Pool& pool) const {
 std::string PoolControl::hindrance(const Pool& pool) const {
   if (!pool.exists)
     return cat("pool ", pool.name, " no longer exists; put it back in the config, or create it with resize");
+  if (const SharedPool* shared = engine_.shared.of(pool)) {
+    if (SharedPool::Health health = shared->health(); !health.is_reachable) return std::move(health.problem);
+    if (shared->pause_state().holds())
+      return cat("pool ", pool.name, " is paused on all hosts; 'poolctl resume --all-hosts' lets it go on");
+    return pool.paused ? cat("pool ", pool.name, " is paused on this host, so only others run its jobs") : "";
+  }
   if (const std::optional<Error>& failure = engine_.disk.failure(); failure && pool.rules.durable)
     return failure->what();
   if (pool.cannot_start_workers()) return cat("pool ", pool.name, ": ", engine_.dispatcher.problem_of(pool));

@@ -88,7 +88,7 @@ std::vector<JobId> JobFilter::unfinished(Engine& engine, JobId from, bool downwa
   std::unordered_set<const Group*> groups;
   std::int64_t existing = 0;
   for (const auto& [id, group] : engine.catalog().groups()) {
-    if (group.tally.unfinished() == 0 || !matches(group)) continue;
+    if (group.tally.unfinished() == 0 || group.key.sharing != Sharing::none || !matches(group)) continue;
     groups.insert(&group);
     for (const State other : {State::scheduled, State::blocked, State::queued, State::running}) {
       existing += matches(other) ? group.tally[other] : 0;
@@ -134,6 +134,8 @@ void find_finished(Engine& engine, Selection selection, JobId from, bool downwar
 }
 
 void read_jobs(Engine& engine, std::vector<JobId> ids, const Then<JobPage>& then) {
+  if (SharedPool* pool = ids.empty() ? nullptr : engine.shared.of(ids.front()))
+    return pool->read(std::move(ids), then);
   const bool downward = ids.size() > 1 && ids.front() > ids.back();
   ask_both<JobPage>(
       engine,
@@ -152,25 +154,6 @@ void read_jobs(Engine& engine, std::vector<JobId> ids, const Then<JobPage>& then
         });
       },
       then);
-}
-
-void list_jobs(Engine& engine, const JobFilter& filter, JobId from, bool downward, std::size_t limit,
-               const Then<JobPage>& then) {
-  // The unfinished first: one that ends meanwhile is then found twice rather than not at all.
-  find_finished(engine, filter.finished(engine.catalog()), from, downward, limit + 1,
-                [&engine, downward, limit, then, ids = filter.unfinished(engine, from, downward, limit + 1)](
-                    Result<std::vector<JobId>> finished) mutable {
-                  if (const Error* failure = finished.error()) return then(*failure);
-                  ids.insert(ids.end(), finished.value().begin(), finished.value().end());
-                  sort_ids(ids, downward);
-                  const std::optional<JobId> next =
-                      ids.size() > limit ? std::optional(ids[limit - 1]) : std::nullopt;
-                  ids.resize(std::min(ids.size(), limit));
-                  read_jobs(engine, std::move(ids), [then, next](Result<JobPage> page) {
-                    if (page.error() == nullptr && !page.value().next) page.value().next = next;
-                    then(std::move(page));
-                  });
-                });
 }
 
 }  // namespace poold

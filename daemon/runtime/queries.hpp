@@ -26,7 +26,7 @@ struct JobFilter {
 
   /// Its finished jobs that are in one of `states`.
   [[nodiscard]] Selection finished(Catalog& catalog, std::span<const State> states = final_states) const;
-  /// Its unfinished jobs, from `from` on.
+  /// Its unfinished jobs, from `from` on, less those of shared pools.
   [[nodiscard]] std::vector<JobId> unfinished(Engine& engine, JobId from, bool downward,
                                               std::size_t limit) const;
 };
@@ -45,9 +45,7 @@ struct JobPage {
   std::optional<JobId> next;
 };
 
-/// `ids` rise or fall. The page ends early if the jobs are large.
+/// `ids` rise or fall, and have one home. The page ends early if the jobs are large.
 void read_jobs(Engine& engine, std::vector<JobId> ids, const Then<JobPage>& then);
-void list_jobs(Engine& engine, const JobFilter& filter, JobId from, bool downward, std::size_t limit,
-               const Then<JobPage>& then);
 
 }  // namespace poold

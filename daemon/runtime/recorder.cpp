@@ -18,9 +18,6 @@ void log_attempt(JobId id, const Group& group, State state, const Attempt& attem
 }  // namespace
 
 void Recorder::record_attempt(JobId id, const Group& group, State state, Attempt& attempt) {
-  const Duration ran =
-      std::max(attempt.finished_at - attempt.started_at.value_or(attempt.finished_at), Duration{});
-  engine_.meter.count_attempt(group, ran, state == State::cancelled ? Reason::none : attempt.reason);
   std::vector<Ended>& ended = engine_.scheduler.ended();
   if (is_final(state)) {
     attempt.state = ended.front().state;
@@ -35,9 +32,20 @@ void Recorder::record_attempt(JobId id, const Group& group, State state, Attempt
     attempt.pack(earlier.record);
     changes.bytes += std::ssize(earlier.record);
     record_marks(id);
-    engine_.events.of_job(id, group, state, attempt.number, attempt.reason);
-    engine_.watchers.of_job(id, group, [](Watcher& watcher) { watcher.on_attempt_end(); });
+    announce_attempt_end(id, group, state, attempt);
   }
+  note_attempt(id, group, state, attempt);
+}
+
+void Recorder::announce_attempt_end(JobId id, const Group& group, State state, const Attempt& attempt) const {
+  engine_.events.of_job(id, group, state, attempt.number, attempt.reason);
+  engine_.watchers.of_job(id, group, [](Watcher& watcher) { watcher.on_attempt_end(); });
+}
+
+void Recorder::note_attempt(JobId id, const Group& group, State state, const Attempt& attempt) const {
+  const Duration ran =
+      std::max(attempt.finished_at - attempt.started_at.value_or(attempt.finished_at), Duration{});
+  engine_.meter.count_attempt(group, ran, attempt.reason);
   if (attempt.state != State::succeeded || logs_successes_) log_attempt(id, group, state, attempt);
 }
 
@@ -57,16 +65,14 @@ void Recorder::record_ended(WallTime now) {
 }
 
 void Recorder::record_marks(JobId id) {
+  if (is_shared(id)) return;
   const Job& job = *engine_.scheduler.jobs().find(id);
   engine_.journal(*job.spec->group).record().marks[id] = engine_.scheduler.marks_of(id, job);
 }
 
 void Recorder::record_outcome(const Ended& job, const Attempt& outcome) {
   Group& group = *job.spec->group;
-  bool claimed = false;
-  engine_.watchers.of_job(job.id, group,
-                          [&](const Watcher& watcher) { claimed |= watcher.claims_outcomes(); });
-  claimed &= job.state == State::failed;
+  const bool claimed = is_claimed(job);
   if (job.state == State::failed && !claimed) group.count([](Tally& tally) { ++tally.unclaimed_failures; });
   if (job.state == State::failed && group.batch != nullptr && group.batch->halted)
     engine_.batches.save(*group.batch);
@@ -98,6 +104,19 @@ void Recorder::record_outcome(const Ended& job, const Attempt& outcome) {
       held > Duration::zero() && job.state == State::succeeded) {
     changes.keys.push_back({Keys::full_name(*job.spec), job.id, outcome.finished_at + held});
   }
+  announce_end(job, outcome);
+}
+
+bool Recorder::is_claimed(const Ended& job) const {
+  bool claimed = false;
+  if (job.state == State::failed)
+    engine_.watchers.of_job(job.id, *job.spec->group,
+                            [&](const Watcher& watcher) { claimed |= watcher.claims_outcomes(); });
+  return claimed;
+}
+
+void Recorder::announce_end(const Ended& job, const Attempt& outcome) const {
+  const Group& group = *job.spec->group;
   engine_.meter.count_end(group, job.state);
   engine_.events.of_job(job.id, group, job.state, job.attempts, job.reason);
   engine_.watchers.of_job(job.id, group, [&](Watcher& watcher) { watcher.on_end(job, outcome); });

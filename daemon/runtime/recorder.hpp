@@ -17,6 +17,13 @@ class Recorder : Pinned {
 
   /// For an attempt that the core has just been told of, and whose job it gave `state`.
   void record_attempt(JobId id, const Group& group, State state, Attempt& attempt);
+  /// The part of that which is not for the store: the log and the metrics.
+  void note_attempt(JobId id, const Group& group, State state, const Attempt& attempt) const;
+  /// Whether it is a failure that its own waiting submitter takes.
+  [[nodiscard]] bool is_claimed(const Ended& job) const;
+  /// To the watchers, the subscribers and the meter.
+  void announce_end(const Ended& job, const Attempt& outcome) const;
+  void announce_attempt_end(JobId id, const Group& group, State state, const Attempt& attempt) const;
   /// For the jobs that the core has ended while they waited.
   void record_ended(WallTime now);
   void record_marks(JobId id);

@@ -8,7 +8,7 @@
 
 namespace poold {
 
-enum class StopCause : std::uint8_t { none, interrupt, timeout, cancel };
+enum class StopCause : std::uint8_t { none, interrupt, lost_lease, timeout, cancel };
 
 /// An attempt under way. The dispatcher owns and recycles it; a Runner fills in `record`.
 struct Run {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "daemon/runtime/changes.hpp"
 #include "daemon/runtime/loop.hpp"
 #include "daemon/runtime/settings.hpp"
@@ -7,6 +9,8 @@
 namespace poold {
 
 struct Engine;
+class Order;
+class SharedPool;
 
 /// Submits jobs by the clock.
 class Schedules : Pinned {
@@ -27,15 +31,26 @@ class Schedules : Pinned {
 
   void restore(const Setting& setting);
   void configure();
-  [[nodiscard]] const Status& status(const std::string& name) const { return statuses_.at(name); }
+  [[nodiscard]] Status status(const std::string& name) const;
 
  private:
   void check();
   void fire(const std::string& name, const ScheduleSettings& schedule, WallTime now);
+  void fire_shared(const std::string& name, SharedPool& pool);
+  /// Returns false, having called `skip`, if this time is to pass without a job.
+  bool should_run(const std::string& name, const ScheduleSettings& schedule, const Status& known,
+                  WallTime now);
+  void skip(const std::string& name, const std::string& why, WallTime now);
+  /// Calls `submit` with the schedule's job. Skips this time if it is refused.
+  void order(const std::string& name, const ScheduleSettings& schedule, WallTime now,
+             const std::function<void(const Order&)>& submit);
+  [[nodiscard]] SharedPool* shared_pool_of(const ScheduleSettings& schedule) const;
   static Setting stored(const std::string& name, const Status& status);
 
   Engine& engine_;
   ByName<Status> statuses_;
+  /// Those that wait for a shared pool's answer.
+  std::set<std::string> firing_;
   WallTimer timer_;
 };
 

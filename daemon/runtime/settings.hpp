@@ -55,6 +55,20 @@ struct HandlerSettings {
   [[nodiscard]] bool starts_a_process() const { return kind <= HandlerKind::command; }
 };
 
+struct SharedSettings {
+  /// These may hold passwords.
+  Strings urls;
+  /// Paths, or empty.
+  std::string credentials;
+  std::string tls_ca;
+  std::string tls_cert;
+  std::string tls_key;
+  std::optional<int> replicas;
+  Duration lease = std::chrono::seconds{12};
+
+  bool operator==(const SharedSettings&) const = default;
+};
+
 struct PoolSettings {
   PoolRules rules;
   Strings worker;
@@ -62,6 +76,7 @@ struct PoolSettings {
   Duration start_timeout = std::chrono::seconds{60};
   std::optional<std::int64_t> max_jobs;
   std::optional<Bytes> max_memory;
+  std::optional<SharedSettings> shared;
 };
 
 struct ScheduleSettings {

@@ -68,6 +68,10 @@ void Shutdown::give_up() {
 
 void Shutdown::close() {
   closing_ = true;
+  engine_.shared.close([this] { close_stores(); });
+}
+
+void Shutdown::close_stores() {
   engine_.intake.return_unused_ids();
   // Twice, since admitting the jobs of one commit can end some of them.
   engine_.when_all_tried([this](const Error*) {

@@ -46,6 +46,7 @@ class Shutdown : Pinned {
   void hurry(StopMode mode);
   void give_up();
   void close();
+  void close_stores();
 
   Engine& engine_;
   std::optional<StopMode> mode_;

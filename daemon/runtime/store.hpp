@@ -47,6 +47,19 @@ struct Standing {
 /// Of a job's earlier attempts, only so many of the latest are read.
 inline constexpr int attempts_shown = 100;
 
+/// Where a shared pool's job stood when it was read.
+struct SharedStanding {
+  State state = State::queued;
+  std::uint32_t attempts = 0;
+  std::optional<WallTime> due;
+  /// Of the attempt that runs, or else of the last.
+  std::string host;
+  /// Of the attempt that runs.
+  std::optional<WallTime> started_at;
+  std::optional<double> progress;
+  std::string message;
+};
+
 struct StoredJob {
   JobId id{};
   GroupId group{};
@@ -55,6 +68,7 @@ struct StoredJob {
   std::string args;
   std::optional<Attempt> outcome;
   std::vector<Attempt> earlier;
+  std::optional<SharedStanding> shared;
 };
 
 /// Finished jobs.
@@ -62,6 +76,10 @@ struct Selection {
   /// None means all.
   std::optional<std::unordered_set<GroupId>> groups;
   std::vector<State> states;
+
+  [[nodiscard]] bool has(GroupId group, State state) const {
+    return std::ranges::find(states, state) != states.end() && (!groups || groups->contains(group));
+  }
 };
 
 /// A slice of a scan.

@@ -20,6 +20,8 @@ class Watcher : Pinned {
   virtual ~Watcher();
 
   virtual void on_output(JobId /*id*/, Stream /*stream*/, std::string_view /*bytes*/) {}
+  /// For an attempt in a shared pool, at its end: all that is kept of its output, wherever it ran.
+  virtual void on_tail(JobId /*id*/, Stream /*stream*/, const KeptOutput& /*tail*/) {}
   /// For an attempt that another will follow.
   virtual void on_attempt_end() {}
   virtual void on_end(const Ended& /*job*/, const Attempt& /*outcome*/) {}

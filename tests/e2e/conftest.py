@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import Gate, Site
+from nats import Network
 
 
 @pytest.fixture
@@ -31,6 +32,13 @@ def gate(site):
 def rpc(site):
     """A connection to a daemon whose default pool has two workers."""
     return site.start("[pools.default]\nmax_workers = 2\n")
+
+
+@pytest.fixture
+def network(site):
+    made = Network(site)
+    yield made
+    made.close()
 
 
 def pytest_runtest_setup(item):

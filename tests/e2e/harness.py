@@ -163,6 +163,11 @@ def until(condition):
     return value
 
 
+def shifted_by(seconds):
+    """The environment for a daemon whose wall clock is so far ahead. Not for one with a sanitizer."""
+    return {"LD_PRELOAD": str(BIN / "libshifted-clock.so"), "CLOCK_SHIFT": str(round(seconds))}
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -212,8 +217,9 @@ class Gate:
     def started(self, count=None):
         if count is not None:
             return [self.started() for _ in range(count)]
-        job_id, pid = map(int, read_line(self._started).split())
-        self.pids[job_id] = pid
+        text, pid = read_line(self._started).split()
+        job_id = int(text) if text.isdigit() else text
+        self.pids[job_id] = int(pid)
         return job_id
 
     def has_news(self):

@@ -114,6 +114,7 @@ def test_a_stuck_job_and_a_failing_handler_are_found_and_dealt_with(site, rpc, g
     browser.shows("5003")
     browser.press("Older")
     browser.shows("4953")
+    browser.press("Jobs")
     browser.tab_to("Handler")
     browser.type("flaky")
     until(lambda: len(browser.find_elements(By.CSS_SELECTOR, "tbody tr")) == 2)

@@ -148,7 +148,7 @@ def test_stats(site, rpc):
 
 def test_a_brief_list_pages_backwards_and_cuts_long_values(rpc):
     ids = [rpc.run("echo", args)["id"] for args in ("x" * 5000, "short", 3)]
-    page = rpc("list", newest=True, before=ids[2], brief=True, limit=2)
+    page = rpc("list", newest=True, before=ids[2:], brief=True, limit=2)
     long, short = page["jobs"]
     assert long["args"] is None and long["args_start"].startswith('"xx') and len(long["result_start"]) == 1024
     assert (short["id"], short["args"], "older" in page) == (ids[1], "short", False)

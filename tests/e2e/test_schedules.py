@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from harness import BIN, until
+from harness import shifted_by, until
 
 pytestmark = pytest.mark.release  # A sanitizer's runtime must be the first library that is loaded.
 
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.release  # A sanitizer's runtime must be the first libr
 def start_at(site, moment, config=None):
     """The daemon's clock runs on from `moment`."""
     offset = (datetime.fromisoformat(moment) - datetime.now(timezone.utc)).total_seconds()
-    rpc = site.start(config, env={"LD_PRELOAD": str(BIN / "libshifted-clock.so"), "CLOCK_SHIFT": str(round(offset))})
+    rpc = site.start(config, env=shifted_by(offset))
     rpc("list")  # Answered after the commit of any job that was due at the start.
     return rpc
 

@@ -32,7 +32,8 @@ int run_list(Cli& cli) {
   bool all = false;
   add_filter_options(cli);
   cli.param("-n,--limit", "N", "At most N jobs (100)", as_count);
-  cli.param("--after", "ID", "Those after this id, rather than the newest", as_integer);
+  cli.param("--after", "ID", "Those after this id, rather than the newest",
+            [](const std::string& text) { return text == "0" ? text : as_id(text); });
   cli.flag("-a,--all", all, "Every job");
   cli.parse();
   if (all && JsonView(cli.params.text())["limit"]) cli.refuse("give --all or --limit, not both");
@@ -59,6 +60,7 @@ int run_list(Cli& cli) {
   if (cli.printed_json(page)) return 0;
   add_rows(table, page["jobs"].items());
   table.print();
+  if (page["problem"]) tell(page["problem"].string() + "; its jobs are left out");
   if (page["older"] || page["next"])
     tell(cat("there are ", page["older"] ? "older" : "more", " jobs; --all lists them"));
   return 0;

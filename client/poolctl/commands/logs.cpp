@@ -5,7 +5,7 @@
 namespace poold::ctl {
 namespace {
 
-void follow_all_attempts(Link& link, std::int64_t id, const Strings& streams) {
+void follow_all_attempts(Link& link, JsonView id, const Strings& streams) {
   for (std::optional<std::int64_t> attempt;;) {
     const std::int64_t last = print_logs(link, id, attempt, true, streams);
     const JsonView job = link.call("get", JsonObject().add("id", id));
@@ -31,12 +31,12 @@ int run_logs(Cli& cli) {
   if (of_batch != cli.words.empty()) cli.refuse("give a job's id, or --batch");
   if (cli.json && (of_batch || follow)) cli.refuse("--json prints one piece of one job's output");
 
-  std::vector<std::int64_t> ids;
-  if (!of_batch) ids.push_back(parse_id(cli.words.front()));
+  Strings ids;
+  if (!of_batch) ids.push_back(as_id(cli.words.front()));
   Link link = cli.connect();
   if (cli.json)
     return cli.printed_json(link.call("logs", JsonObject()
-                                                  .add("id", ids.front())
+                                                  .add("id", JsonView(ids.front()))
                                                   .add("stream", streams.front())
                                                   .add_given("attempt", attempt)))
                ? 0
@@ -46,11 +46,12 @@ int run_logs(Cli& cli) {
     each_page(link, cli.params, [&](const std::vector<JsonView>& jobs) {
       for (const JsonView job : jobs) {
         if (!job["finished_at"] || job["stdout_bytes"] || job["stderr_bytes"] || job["reason"])
-          ids.push_back(job["id"].integer());
+          ids.emplace_back(job["id"].text());
       }
     });
   }
-  for (const std::int64_t id : ids) {
+  for (const std::string& text : ids) {
+    const JsonView id(text);
     if (follow && !attempt) {
       follow_all_attempts(link, id, streams);
     } else {

@@ -9,8 +9,13 @@ namespace {
 int call_on_pool(Cli& cli, std::string_view method, const std::string& outcome) {
   if (!cli.words.empty()) cli.params.add("pool", cli.words.front());
   Link link = cli.connect();
-  if (cli.printed_json(link.call(method, cli.params))) return 0;
-  print(cat(cli.words.empty() ? "all pools" : "pool " + cli.words.front(), ": ", outcome, '\n'));
+  const JsonView result = link.call(method, cli.params);
+  if (cli.printed_json(result)) return 0;
+  const bool all_hosts = JsonView(cli.params.text())["all_hosts"].is_true();
+  const std::string_view all = all_hosts ? "all shared pools" : "all pools";
+  print(cat(cli.words.empty() ? all : "pool " + cli.words.front(), ": ", outcome,
+            all_hosts ? " on all hosts\n" : "\n"));
+  if (result["notice"]) tell(result["notice"].string());
   return 0;
 }
 
@@ -18,13 +23,18 @@ int pause(Cli& cli) {
   bool wait = false;
   cli.flag("--wait", wait, "Return once nothing runs");
   cli.param("--for", "DURATION", "Resume after this long", as_duration);
+  bool all_hosts = false;
+  cli.flag("--all-hosts", all_hosts, "A shared pool, on every daemon");
   cli.parse(0, 1);
-  cli.params.add_given("wait", wait);
+  cli.params.add_given("wait", wait).add_given("all_hosts", all_hosts);
   return call_on_pool(cli, "pause", "paused");
 }
 
 int resume(Cli& cli) {
+  bool all_hosts = false;
+  cli.flag("--all-hosts", all_hosts, "Undo a pause --all-hosts");
   cli.parse(0, 1);
+  cli.params.add_given("all_hosts", all_hosts);
   return call_on_pool(cli, "resume", "resumed");
 }
 

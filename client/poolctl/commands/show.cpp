@@ -7,9 +7,9 @@ namespace {
 
 int run_show(Cli& cli) {
   cli.parse(1, 1);
-  const std::int64_t id = parse_id(cli.words.front());
+  const std::string id = as_id(cli.words.front());
   Link link = cli.connect();
-  const JsonView job = link.call("get", JsonObject().add("id", id));
+  const JsonView job = link.call("get", JsonObject().add("id", JsonView(id)));
   if (cli.printed_json(job)) return 0;
 
   print(description_of(job));

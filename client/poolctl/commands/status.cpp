@@ -8,6 +8,9 @@ std::string notes_on(JsonView pool) {
   Strings notes;
   if (pool["paused"].is_true())
     notes.push_back(pool["paused_until"] ? "paused until " + when(pool["paused_until"]) : "paused");
+  if (pool["paused_all_hosts"]) notes.back() += " on all hosts";
+  if (pool["shared"]) notes.push_back(cat("shared, ", pool["running_here"].text(), " running here"));
+  if (pool["set_aside"]) notes.push_back(counted(pool["set_aside"].integer(), "message") + " set aside");
   if (pool["problem"]) notes.emplace_back("stuck");
   if (pool["limit"].text() != pool["max_workers"].text())
     notes.push_back("limit now " + text_of(pool["limit"]));

@@ -85,7 +85,7 @@ int submit_file(Cli& cli, const std::string& path) {
     Progress().notice(result["notice"]);
     if (cli.printed_json(result)) return 0;
     std::string ids;
-    for (const JsonView id : result["ids"].items()) append_all(ids, id.text(), '\n');
+    for (const JsonView id : result["ids"].items()) append_all(ids, text_of(id), '\n');
     print(ids);
     return 0;
   } catch (const Refusal& refusal) {
@@ -99,8 +99,8 @@ int exit_as(JsonView job) {
   const std::string reason = text_of(job["reason"]);
   if (job["state"].string() == "succeeded") return 0;
   if (reason != "exit")
-    tell(
-        cat("job ", job["id"].text(), job["error"] ? " failed: " + job["error"].string() : " was cancelled"));
+    tell(cat("job ", text_of(job["id"]),
+             job["error"] ? " failed: " + job["error"].string() : " was cancelled"));
   if (reason == "exit" || reason == "spawn")
     return job["exit_code"] ? static_cast<int>(job["exit_code"].integer()) : 126;
   if (reason == "signal") return 128 + static_cast<int>(job["signal"].integer());
@@ -108,16 +108,18 @@ int exit_as(JsonView job) {
 }
 
 int submit_and_wait(Cli& cli, Link& link) {
-  std::optional<std::int64_t> id;
+  std::optional<std::string> id;
+  bool is_cut = false;
   bool is_duplicate = false;
   Progress progress;
   const auto take = [&](const Link::Event& event) {
     if (event.method == R"("accepted")") {
-      id = event.body["id"].integer();
+      id = event.body["id"].text();
       is_duplicate = event.body["duplicate"].is_true();
     }
     if (event.method == R"("notice")") progress.notice(event.body["message"]);
     if (event.method == R"("output")" && id && !is_duplicate && !cli.json) {
+      is_cut |= tell_of_cut(event.body);
       write_to(event.body["stream"].string() == "stdout" ? STDOUT_FILENO : STDERR_FILENO,
                event.body["data"].bytes());
     }
@@ -129,18 +131,20 @@ int submit_and_wait(Cli& cli, Link& link) {
         link.call("submit", cli.params.add("wait", true).add("stream", true), take).text());
     const JsonView job(reply);
     if (cli.printed_json(job)) return exit_as(job);
-    if (is_duplicate) print_logs(link, job["id"].integer(), std::nullopt, false);
+    if (is_duplicate) print_logs(link, job["id"], std::nullopt, false);
     if (job["result"]) print(cat(job["result"].text(), '\n'));
-    return exit_as(job);
+    const int status = exit_as(job);
+    return status == 0 && is_cut ? raw(Exit::own_failure) : status;
   } catch (const Failure& failure) {
     if (failure.status() != Exit::interrupted && failure.status() != Exit::reader_gone) {
-      throw Failure(failure.status(), cat(failure.what(), id ? cat("\nThis is job ", *id, '.') : ""));
+      throw Failure(failure.status(),
+                    cat(failure.what(), id ? cat("\nThis is job ", text_of(JsonView(*id)), '.') : ""));
     }
     if (const Link::Event late = id ? Link::Event() : link.next(-1, std::chrono::seconds{1});
         !late.method.empty())
       take(late);
     if (id && !is_duplicate)
-      Link(link.endpoint(), Start::never).call("cancel", JsonObject().add("ids", std::vector{*id}));
+      Link(link.endpoint(), Start::never).call("cancel", JsonObject().add("ids", std::vector{JsonView(*id)}));
     throw;
   }
 }
@@ -162,9 +166,9 @@ int submit_one(Cli& cli, bool wait, bool with_input) {
   if (wait) return submit_and_wait(cli, link);
 
   const JsonView result = link.call("submit", cli.params);
-  if (!cli.printed_json(result)) print(cat(result["id"].text(), '\n'));
+  if (!cli.printed_json(result)) print(cat(text_of(result["id"]), '\n'));
   if (result["duplicate"].is_true())
-    tell(cat("job ", result["id"].text(), " holds this key, so no new job was made"));
+    tell(cat("job ", text_of(result["id"]), " holds this key, so no new job was made"));
   if (result["notice"]) tell(result["notice"].string());
   return 0;
 }

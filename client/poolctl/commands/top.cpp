@@ -176,7 +176,7 @@ class Top {
       message_ = "Choose a pool first, with ↑ and ↓.";
     } else if (key == 'p') {
       const bool is_paused = pool["paused"].is_true();
-      act(is_paused ? "resume" : "pause", params,
+      act(is_paused ? "resume" : "pause", params.add_given("all_hosts", pool["paused_all_hosts"]),
           cat(is_paused ? "Resumed" : "Paused", " pool ", chosen_.pool));
     } else {
       const std::int64_t limit =

@@ -30,5 +30,5 @@ export function chart(title, series, format) {
   });
   const picture = { viewBox: `0 0 ${width} 100`, preserveAspectRatio: 'none', role: 'img', 'aria-label': `${title}, at most ${format(peak)}` };
   const axis = h('small', {}, h('span', {}, `${Math.round(width / 60)} min ago`), h('span', {}, 'now'));
-  return card(title, legend, h('div', { class: 'chart' }, h('small', {}, format(top)), h('svg', picture, paths), axis));
+  return card(title, null, h('div', { class: 'chart' }, h('small', {}, h('span', {}, format(top)), legend), h('svg', picture, paths), axis));
 }

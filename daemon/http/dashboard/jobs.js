@@ -20,7 +20,7 @@ export async function jobs(query, status) {
   const filter = Object.fromEntries([...query].filter(([name]) => ['state', 'pool', 'handler', 'batch'].includes(name)));
   const before = query.get('before');
   const [page, { handlers }] = await Promise.all([
-    call('list', { ...filter, before: before && parseId(before), newest: true, brief: true, limit: 50 }),
+    call('list', { ...filter, before: before?.split(',').map(parseId), newest: true, brief: true, limit: 50 }),
     call('handlers'),
   ]);
   const rows = page.jobs.toReversed();
@@ -46,7 +46,7 @@ export async function jobs(query, status) {
       'Jobs, newest first',
       [
         before && h('a', { key: 'newest', href: address('jobs', filter) }, 'Newest'),
-        page.older && rows.length > 0 && h('a', { key: 'older', href: address('jobs', { ...filter, before: rows.at(-1).id }) }, 'Older'),
+        page.older && h('a', { key: 'older', href: address('jobs', { ...filter, before: page.older.join() }) }, 'Older'),
         bulk && (isFinished ? bulkButton('retry', filter, 'Retry all') : bulkButton('cancel', filter, 'Cancel all')),
       ],
       table(rows, (job) => job.id, [

@@ -26,6 +26,11 @@ def until_cancelled(_args):
 
 
 @poold.handler
+def repeat(count):
+    return "x" * count
+
+
+@poold.handler
 def fail(args):
     if args == "result":
         return {1, 2}

@@ -3,28 +3,43 @@
 #include <array>
 #include <map>
 
-#include "daemon/core/job.hpp"
+#include "daemon/core/job_id.hpp"
 
 namespace poold {
 
-/// The unfinished jobs by id. Ids are dense, so they are kept in pages: 24 bytes a job.
-class JobTable {
+/// Values by id. Ids are dense, so they are kept in pages. A `Value{}` is false, and stands for none.
+template <class Value>
+class IdTable {
  public:
-  Job* find(JobId id) {
+  Value* find(JobId id) {
     Page* page = find_page(raw(id) / page_size);
-    Job* job = page != nullptr ? &page->jobs[offset(id)] : nullptr;
-    return job != nullptr && job->spec ? job : nullptr;
+    Value* value = page != nullptr ? &page->values[offset(id)] : nullptr;
+    return value != nullptr && *value ? value : nullptr;
   }
 
-  Job& insert(JobId id, Job job);
-  void erase(JobId id);
+  Value& insert(JobId id, Value value) {
+    const std::int64_t number = raw(id) / page_size;
+    Page* page = find_page(number);
+    if (page == nullptr) page = &pages_.try_emplace(pages_.end(), number)->second;
+    ++page->used;
+    return page->values[offset(id)] = std::move(value);
+  }
 
-  /// Calls `visit(id, job)` from `first` upward while it returns true. It must not insert or erase.
+  void erase(JobId id) {
+    const std::int64_t number = raw(id) / page_size;
+    Page* page = find_page(number);
+    page->values[offset(id)] = {};
+    if (--page->used > 0) return;
+    recent(number) = {};
+    pages_.erase(number);
+  }
+
+  /// Calls `visit(id, value)` from `first` upward while it returns true. It must not insert or erase.
   template <class Visit>
   void scan_up(JobId first, Visit visit) {
     for (auto page = pages_.lower_bound(raw(first) / page_size); page != pages_.end(); ++page) {
-      for (JobId id{page->first * page_size}; Job & job : page->second.jobs) {
-        if (job.spec && id >= first && !visit(id, job)) return;
+      for (JobId id{page->first * page_size}; Value & value : page->second.values) {
+        if (value && id >= first && !visit(id, value)) return;
         ++id;
       }
     }
@@ -36,8 +51,8 @@ class JobTable {
       --page;
       for (std::int64_t i = page_size; i-- > 0;) {
         const JobId id{page->first * page_size + i};
-        Job& job = page->second.jobs[offset(id)];
-        if (job.spec && id <= last && !visit(id, job)) return;
+        Value& value = page->second.values[offset(id)];
+        if (value && id <= last && !visit(id, value)) return;
       }
     }
   }
@@ -45,7 +60,7 @@ class JobTable {
  private:
   static constexpr std::int64_t page_size = 64;
   struct Page {
-    std::array<Job, page_size> jobs{};
+    std::array<Value, page_size> values{};
     int used = 0;
   };
   struct Recent {
@@ -68,22 +83,5 @@ class JobTable {
   std::map<std::int64_t, Page> pages_;
   std::array<Recent, 64> recent_;
 };
-
-inline Job& JobTable::insert(JobId id, Job job) {
-  const std::int64_t number = raw(id) / page_size;
-  Page* page = find_page(number);
-  if (page == nullptr) page = &pages_.try_emplace(pages_.end(), number)->second;
-  ++page->used;
-  return page->jobs[offset(id)] = std::move(job);
-}
-
-inline void JobTable::erase(JobId id) {
-  const std::int64_t number = raw(id) / page_size;
-  Page* page = find_page(number);
-  page->jobs[offset(id)] = {};
-  if (--page->used > 0) return;
-  recent(number) = {};
-  pages_.erase(number);
-}
 
 }  // namespace poold

@@ -1,0 +1,346 @@
+#include "daemon/shared/link.hpp"
+
+#include <nats/nats.h>
+
+#include <list>
+
+#include "common/random.hpp"
+
+namespace poold::jetstream {
+namespace {
+
+template <auto destroy>
+struct Destroyer {
+  void operator()(auto* object) const { destroy(object); }
+};
+template <class Object, auto destroy>
+using Owned = std::unique_ptr<Object, Destroyer<destroy>>;
+
+std::string text_or_empty(const char* text) {
+  return text != nullptr ? text : "";
+}
+
+std::string header_of(natsMsg* message, const char* name) {
+  const char* value = nullptr;
+  natsMsgHeader_Get(message, name, &value);
+  return text_or_empty(value);
+}
+
+Delivery delivery_of(natsMsg* message, Link::Channel channel) {
+  Delivery delivery{text_or_empty(natsMsg_GetSubject(message)), text_or_empty(natsMsg_GetReply(message))};
+  const auto size = static_cast<std::size_t>(natsMsg_GetDataLength(message));
+  delivery.padded.reserve(size + LineBuffer::padding);
+  if (size > 0) delivery.padded.assign(natsMsg_GetData(message), size);
+  delivery.padded.append(LineBuffer::padding, ' ');
+
+  jsMsgMetaData* found = nullptr;
+  if (delivery.reply.starts_with("$JS.ACK.") && natsMsg_GetMetaData(&found, message) == NATS_OK) {
+    const Owned<jsMsgMetaData, jsMsgMetaData_Destroy> place(found);
+    delivery.sequence = static_cast<Sequence>(place->Sequence.Stream);
+    delivery.ordinal = static_cast<std::int64_t>(place->Sequence.Consumer);
+    delivery.stored_at = WallTime{Duration{place->Timestamp / 1000}};
+    if (channel == Link::Channel::stream) delivery.message_id = header_of(message, "Nats-Msg-Id");
+  } else if (size == 0) {
+    delivery.status = static_cast<int>(parse_integer(header_of(message, "Status")).value_or(0));
+    delivery.ordinal = parse_integer(header_of(message, "Nats-Last-Consumer")).value_or(0);
+    // A heartbeat names the request for flow control that is still unanswered.
+    if (delivery.reply.empty()) delivery.reply = header_of(message, "Nats-Consumer-Stalled");
+  }
+  return delivery;
+}
+
+/// Throws the library's account of a failure, less the place in its source.
+void require(natsStatus status) {
+  if (status == NATS_OK) return;
+  std::string text = text_or_empty(nats_GetLastError(nullptr));
+  if (const std::size_t place = text.find("): "); text.starts_with('(') && place != std::string::npos)
+    text.erase(0, place + 3);
+  throw std::runtime_error(text.empty() ? natsStatus_GetText(status) : text);
+}
+
+std::string without_secrets(std::string text, const Strings& urls) {
+  for (const std::string& url : urls) {
+    if (url.find('@') == std::string::npos) continue;
+    const std::size_t begin = url.find("//") + 2;
+    const std::string secret = url.substr(begin, url.rfind('@') + 1 - begin);
+    while (text.find(secret) != std::string::npos) text.erase(text.find(secret), secret.size());
+  }
+  return printable(trim(text));
+}
+
+}  // namespace
+
+/// What the library's threads reach the loop through. They may outlast the Link, so this is never destroyed.
+struct Link::Mailbox {
+  struct Slot {
+    Mailbox* mailbox;
+    Channel channel;
+  };
+
+  static Mailbox& make(Loop& loop, Link& link) {
+    static auto* const all = new std::list<Mailbox>;
+    Mailbox& made = all->emplace_back();
+    made.loop = &loop;
+    made.link = &link;
+    return made;
+  }
+
+  /// In order with the deliveries.
+  void post(std::function<void(Link&)> deed) {
+    const std::scoped_lock lock(mutex);
+    add(Item{.deed = std::move(deed)});
+  }
+
+  static void take_message(natsConnection* /*connection*/, natsSubscription* /*subscription*/,
+                           natsMsg* message, void* closure) {
+    const Slot& slot = *static_cast<Slot*>(closure);
+    Item item{slot.channel, delivery_of(Owned<natsMsg, natsMsg_Destroy>(message).get(), slot.channel)};
+    const std::scoped_lock lock(slot.mailbox->mutex);
+    slot.mailbox->add(std::move(item));
+  }
+
+  static void take_change(natsConnection* connection, void* closure) {
+    const natsConnStatus status = natsConnection_Status(connection);
+    // Less the headers.
+    const auto largest =
+        static_cast<std::size_t>(std::max<std::int64_t>(natsConnection_GetMaxPayload(connection) - 256, 0));
+    static_cast<Mailbox*>(closure)->post([status, largest](Link& link) {
+      link.take_state(status == NATS_CONN_STATUS_CONNECTED ? "" : "the connection was lost", largest,
+                      status == NATS_CONN_STATUS_CLOSED);
+    });
+  }
+
+  static void take_error(natsConnection* connection, natsSubscription* /*subscription*/, natsStatus status,
+                         void* closure) {
+    const char* detail = nullptr;
+    natsConnection_GetLastError(connection, &detail);
+    auto* mailbox = static_cast<Mailbox*>(closure);
+    mailbox->post(
+        [mailbox, text = cat(natsStatus_GetText(status), ": ", text_or_empty(detail))](Link& /*link*/) {
+          if (std::exchange(mailbox->last_error, text) != text)
+            log::warn("NATS: ", without_secrets(text, mailbox->urls));
+        });
+  }
+
+  struct Item {
+    Channel channel{};
+    Delivery delivery;
+    std::function<void(Link&)> deed;
+  };
+
+  void add(Item item) {
+    if (link == nullptr) return;
+    items.push_back(std::move(item));
+    if (!std::exchange(is_awake, true)) wake();
+  }
+
+  void wake() {
+    loop->post([this] {
+      if (link != nullptr) link->receive();
+    });
+  }
+
+  std::mutex mutex;
+  Loop* loop = nullptr;
+  Link* link = nullptr;
+  std::deque<Item> items;
+  bool is_awake = false;
+  std::array<Slot, 3> slots{{{this, Channel::replies}, {this, Channel::stream}, {this, Channel::tickets}}};
+  /// These two are the loop's.
+  Strings urls;
+  std::string last_error;
+};
+
+/// The calls that block.
+class Link::Session {
+ public:
+  Session(SharedSettings settings, Mailbox& mailbox) : settings_(std::move(settings)), mailbox_(mailbox) {}
+
+  /// The library reconnects by itself, but only once it has been connected.
+  void connect() {
+    if (connection_ && !natsConnection_IsClosed(connection_.get())) return;
+    try {
+      subscriptions_ = {};
+      connection_.reset();
+      natsConnection* made = nullptr;
+      require(natsConnection_Connect(&made, options().get()));
+      connection_.reset(made);
+      for (const Mailbox::Slot& slot : mailbox_.slots) listen(slot.channel, subjects_[raw(slot.channel)]);
+      Mailbox::take_change(made, &mailbox_);
+    } catch (const std::runtime_error& failure) {
+      mailbox_.post([why = without_secrets(failure.what(), settings_.urls)](Link& link) {
+        link.take_state(why, 0, true);
+      });
+    }
+  }
+
+  void listen(Channel channel, const std::string& subject) {
+    subjects_[raw(channel)] = subject;
+    natsSubscription* made = nullptr;
+    if (connection_ && !subject.empty() &&
+        natsConnection_Subscribe(&made, connection_.get(), subject.c_str(), Mailbox::take_message,
+                                 &mailbox_.slots[raw(channel)]) == NATS_OK) {
+      natsSubscription_SetPendingLimits(made, -1, -1);  // Each channel's own protocol bounds what comes.
+    }
+    subscriptions_[raw(channel)].reset(made);
+  }
+
+  void drain(Channel channel) {
+    natsSubscription* subscription = subscriptions_[raw(channel)].get();
+    if (is_connected() && subscription != nullptr &&
+        natsSubscription_DrainTimeout(subscription, 500) == NATS_OK)
+      natsSubscription_WaitForDrainCompletion(subscription, 600);
+    listen(channel, "");
+  }
+
+  void send(const std::vector<Outgoing>& batch) {
+    if (!is_connected()) return;
+    for (const Outgoing& outgoing : batch) {
+      natsMsg* made = nullptr;
+      natsMsg_Create(&made, outgoing.subject.c_str(),
+                     outgoing.reply.empty() ? nullptr : outgoing.reply.c_str(), outgoing.body.data(),
+                     static_cast<int>(outgoing.body.size()));
+      const Owned<natsMsg, natsMsg_Destroy> message(made);
+      if (!outgoing.message_id.empty()) natsMsgHeader_Set(made, "Nats-Msg-Id", outgoing.message_id.c_str());
+      natsConnection_PublishMsg(connection_.get(), made);
+    }
+    flush(1);  // Left to itself, the library would wait a millisecond before it wrote.
+  }
+
+  void flush(std::int64_t milliseconds) {
+    if (is_connected()) natsConnection_FlushTimeout(connection_.get(), milliseconds);
+  }
+
+ private:
+  [[nodiscard]] bool is_connected() const {
+    return connection_ && natsConnection_Status(connection_.get()) == NATS_CONN_STATUS_CONNECTED;
+  }
+
+  [[nodiscard]] Owned<natsOptions, natsOptions_Destroy> options() const {
+    natsOptions* made = nullptr;
+    require(natsOptions_Create(&made));
+    Owned<natsOptions, natsOptions_Destroy> owned(made);
+    std::vector<const char*> urls;
+    for (const std::string& url : settings_.urls) urls.push_back(url.c_str());
+    require(natsOptions_SetServers(made, urls.data(), static_cast<int>(urls.size())));
+    natsOptions_SetName(made, "poold");
+    natsOptions_SetMaxReconnect(made, -1);
+    natsOptions_SetReconnectWait(made, 250);
+    natsOptions_SetPingInterval(made, 1500);
+    natsOptions_SetWriteDeadline(made, 3000);
+    natsOptions_SetDisconnectedCB(made, Mailbox::take_change, &mailbox_);
+    natsOptions_SetReconnectedCB(made, Mailbox::take_change, &mailbox_);
+    natsOptions_SetClosedCB(made, Mailbox::take_change, &mailbox_);
+    natsOptions_SetErrorHandler(made, Mailbox::take_error, &mailbox_);
+    if (!settings_.credentials.empty())
+      require(natsOptions_SetUserCredentialsFromFiles(made, settings_.credentials.c_str(), nullptr));
+    const bool asks_for_tls =
+        std::ranges::any_of(settings_.urls, [](const std::string& url) { return url.starts_with("tls:"); });
+    if (asks_for_tls || !settings_.tls_ca.empty() || !settings_.tls_cert.empty())
+      require(natsOptions_SetSecure(made, true));
+    if (!settings_.tls_ca.empty())
+      require(natsOptions_LoadCATrustedCertificates(made, settings_.tls_ca.c_str()));
+    if (!settings_.tls_cert.empty())
+      require(natsOptions_LoadCertificatesChain(made, settings_.tls_cert.c_str(), settings_.tls_key.c_str()));
+    return owned;
+  }
+
+  SharedSettings settings_;
+  Mailbox& mailbox_;
+  Owned<natsConnection, natsConnection_Destroy> connection_;
+  std::array<std::string, 3> subjects_;
+  std::array<Owned<natsSubscription, natsSubscription_Destroy>, 3> subscriptions_;
+};
+
+Link::Link(Loop& loop, SharedSettings settings, Callback on_change)
+    : on_change_(std::move(on_change)),
+      send_soon_(loop, [this] { send(); }),
+      retry_(loop, [this] { connect(); }),
+      mailbox_(Mailbox::make(loop, *this)) {
+  mailbox_.urls = settings.urls;
+  session_ = std::make_unique<Session>(std::move(settings), mailbox_);
+  retry_.after(Duration::zero());
+}
+
+Link::~Link() {
+  const std::scoped_lock lock(mailbox_.mutex);
+  mailbox_.link = nullptr;
+  mailbox_.items.clear();
+}
+
+std::string Link::new_inbox() {
+  return "_INBOX." + random_hex(10);
+}
+
+void Link::listen(Channel channel, const std::string& subject, Receiver receiver) {
+  receivers_[raw(channel)] = std::move(receiver);
+  thread_.run([this, channel, subject] { session_->listen(channel, subject); });
+}
+
+void Link::stop_listening(Channel channel, Callback done) {
+  if (!is_up()) std::exchange(done, [] {})();  // The thread may be held up in a connect.
+  thread_.run([this, channel, done = std::move(done)] {
+    session_->drain(channel);
+    mailbox_.post([done](Link& /*link*/) { done(); });
+  });
+}
+
+void Link::publish(std::string subject, std::string body, std::string reply, std::string message_id) {
+  if (!is_up()) return;
+  outgoing_.push_back({std::move(subject), std::move(body), std::move(reply), std::move(message_id)});
+  send_soon_.request();
+}
+
+void Link::flush(Callback done) {
+  if (!is_up()) return done();
+  thread_.run([this, batch = std::exchange(outgoing_, {}), done = std::move(done)] {
+    session_->send(batch);
+    session_->flush(500);
+    mailbox_.post([done](Link& /*link*/) { done(); });
+  });
+}
+
+void Link::connect() {
+  thread_.run([this] { session_->connect(); });
+}
+
+void Link::take_state(const std::string& problem, std::size_t largest_body, bool is_closed) {
+  if (is_closed) retry_.after(std::chrono::milliseconds{500});
+  if (problem.empty()) largest_body_ = largest_body;
+  problem_ = problem;
+  on_change_();
+}
+
+/// What is published while one batch is being written forms the next.
+void Link::send() {
+  if (outgoing_.empty() || std::exchange(is_sending_, true)) return;
+  thread_.run([this, batch = std::exchange(outgoing_, {})] {
+    session_->send(batch);
+    mailbox_.post([](Link& link) {
+      link.is_sending_ = false;
+      link.send_soon_.request();
+    });
+  });
+}
+
+void Link::receive() {
+  constexpr std::ptrdiff_t items_per_turn = 512;
+  std::vector<Mailbox::Item> items;
+  {
+    const std::scoped_lock lock(mailbox_.mutex);
+    const auto end = mailbox_.items.begin() + std::min(std::ssize(mailbox_.items), items_per_turn);
+    items.assign(std::make_move_iterator(mailbox_.items.begin()), std::make_move_iterator(end));
+    mailbox_.items.erase(mailbox_.items.begin(), end);
+    mailbox_.is_awake = !mailbox_.items.empty();
+    if (mailbox_.is_awake) mailbox_.wake();
+  }
+  for (Mailbox::Item& item : items) {
+    if (item.deed) {
+      item.deed(*this);
+    } else {
+      receivers_[raw(item.channel)](item.delivery);
+    }
+  }
+}
+
+}  // namespace poold::jetstream

@@ -1,0 +1,229 @@
+#include "daemon/shared/stream_pool.hpp"
+
+#include "daemon/runtime/engine.hpp"
+#include "daemon/shared/leases.hpp"
+#include "daemon/shared/publisher.hpp"
+
+namespace poold {
+namespace jetstream {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A daemon reads all that is kept when it starts, and holds 56 bytes for each job.
+constexpr std::int64_t most_finished_jobs = 250'000;
+
+class StreamPool final : public SharedPool {
+ public:
+  StreamPool(Engine& engine, Pool& pool, Home home)
+      : engine_(engine),
+        settings_(*engine.settings->pools.at(pool.name).shared),
+        names_(pool.name),
+        link_(engine.loop, settings_, [this] { follower_.restart(); }),
+        requests_(engine.loop, link_),
+        follower_(engine.loop, link_, requests_, names_, settings_,
+                  {std::bind_front(&StreamPool::begin, this), std::bind_front(&StreamPool::take, this),
+                   [this] { note_change(); }}),
+        index_(engine, pool, home, [this](JobId id) { leases_.cancel(id); }),
+        outbox_(engine.loop, link_, requests_, follower_, names_, settings_.lease),
+        archive_(engine.loop, requests_, follower_, names_, index_),
+        publisher_(link_, follower_, index_, outbox_, archive_),
+        leases_(engine, pool, link_, names_, follower_, index_, outbox_, settings_.lease),
+        upkeep_timer_(engine.loop, [this] { keep_up(); }),
+        close_timer_(engine.loop, [this] { check_closed(); }) {
+    upkeep_timer_.after(1s);
+  }
+
+  std::optional<Glance> find(JobId id) override {
+    const Entry* entry = index_.find(id);
+    if (entry == nullptr || !entry->is_shown()) return std::nullopt;
+    return Glance{entry->group, entry->state, entry->attempts};
+  }
+
+  std::vector<JobId> select(JobId from, bool downward, std::size_t limit,
+                            const std::function<bool(const Group&, State)>& matches) override {
+    std::vector<JobId> ids;
+    std::pair<const Group*, State> last;
+    bool last_matches = false;
+    const auto visit = [&](JobId id, const Entry& entry) {
+      if (std::exchange(last, {entry.group, entry.state}) != last)
+        last_matches = matches(*entry.group, entry.state);
+      if (last_matches && entry.is_shown()) ids.push_back(id);
+      return ids.size() < limit;
+    };
+    if (downward) {
+      index_.entries().scan_down(from, visit);
+    } else {
+      index_.entries().scan_up(from, visit);
+    }
+    return ids;
+  }
+
+  std::optional<Duration> longest_wait() override { return index_.longest_wait(); }
+  [[nodiscard]] const ScheduleRun* last_run(const std::string& schedule) const override {
+    return index_.last_run(schedule);
+  }
+  [[nodiscard]] Pause pause_state() const override { return index_.pause(); }
+
+  [[nodiscard]] Health health() const override {
+    Health health{{}, follower_.is_reachable(), follower_.is_loaded(), index_.set_aside()};
+    if (const std::string handler = leases_.missing_handler(); !handler.empty())
+      health.problem =
+          cat("jobs of the handler ", quote(handler), " wait for a host whose config has it in this pool");
+    if (!health.is_reachable) health.problem = follower_.unreachable().what();
+    return health;
+  }
+
+  void catch_up(Duration patience, Done done) override { follower_.catch_up(patience, std::move(done)); }
+  void read(std::vector<JobId> ids, Then<JobPage> then) override { archive_.read(ids, std::move(then)); }
+
+  bool has_room(const Callback& retry) override {
+    if (outbox_.is_full()) outbox_.room.await(retry);
+    return !outbox_.is_full();
+  }
+
+  void submit(const Order& order, const ScheduleRun* run, Then<std::vector<Intake::Receipt>> then) override {
+    publisher_.submit(order, run, std::move(then));
+  }
+
+  void cancel(std::vector<JobId> ids, Then<std::int64_t> then) override {
+    change("cancel", std::move(ids), 0, std::move(then));
+  }
+  void retry(std::vector<JobId> ids, Then<std::int64_t> then) override {
+    publisher_.reissue(std::move(ids), true, 0, std::move(then));
+  }
+
+  void prune(const Selection& selection, WallTime finished_before, Then<std::int64_t> then) override {
+    std::vector<JobId> ids = select(JobId{}, false, SIZE_MAX, [&](const Group& group, State state) {
+      return selection.has(group.id, state);
+    });
+    // The server's clock gave the times, and may be ahead of this one.
+    if (finished_before < wall_now() - 100ms)
+      std::erase_if(ids, [&](JobId id) { return index_.find(id)->time >= finished_before; });
+    change("forget", std::move(ids), 0, std::move(then));
+  }
+
+  void set_pause(Pause pause, Done done) override {
+    JsonObject record = record_of("pause");
+    send(add_pause(record, pause), std::move(done));
+  }
+
+  void close_batch(const Batch& batch, Done done) override {
+    send(record_of("close").add("owner", batch.owner).add("batch", batch.name), std::move(done));
+  }
+
+  SubmissionRef body_of(JobId id) override { return leases_.body_of(id); }
+  void claim(const Run& run) override { leases_.claim(run); }
+  void conclude(Run& run, State state) override { leases_.conclude(run, state); }
+  void turn() override { leases_.turn(); }
+
+  void close(Callback closed) override {
+    closed_ = std::move(closed);
+    close_by_ = mono_now() + 4s;
+    upkeep_timer_.cancel();
+    close_timer_.after(Duration::zero());
+  }
+
+ private:
+  void begin(Sequence origin) {
+    if (std::exchange(has_begun_, true)) {
+      const Error error(ErrorKind::store_failed, cat("the stream of pool ", names_.pool,
+                                                     " has changed under this daemon, and jobs may be gone"));
+      outbox_.give_up({ErrorKind::timeout, cat(error.what(), "; this request may have taken effect")});
+      leases_.abandon_all();
+      engine_.watchers.stop(error);
+    }
+    index_.clear(origin);
+  }
+
+  void take(const Delivery& message) {
+    Effect effect = index_.apply(message, message.subject == names_.jobs, follower_.is_loaded());
+    outbox_.note_read(message.message_id, std::move(effect));
+    engine_.meter.note_activity();
+    engine_.dispatcher.wake();
+  }
+
+  void note_change() {
+    leases_.note_reconnection();
+    outbox_.send_again();
+    engine_.dispatcher.wake();
+  }
+
+  void send(const JsonObject& record, Done done) {
+    outbox_.send_record(record,
+                        [done = std::move(done)](const Result<Effect>& effect) { done(effect.error()); });
+  }
+
+  /// From the last, so that the workers, who take from the first, meet as few as can be.
+  void change(std::string_view kind, std::vector<JobId> ids, std::int64_t so_far, Then<std::int64_t> then) {
+    if (ids.empty()) return then(so_far);
+    std::vector<std::int64_t> numbers;
+    for (const std::size_t most = std::min<std::size_t>(10'000, outbox_.largest_record() / 20);
+         !ids.empty() && numbers.size() < most; ids.pop_back())
+      numbers.push_back(number_of(ids.back()));
+    outbox_.send_record(
+        record_of(kind).add("ids", numbers),
+        [this, kind, ids = std::move(ids), so_far, then = std::move(then)](Result<Effect> effect) mutable {
+          if (const Error* failure = effect.error()) return then(*failure);
+          change(kind, std::move(ids), so_far + effect.value().count, then);
+        });
+  }
+
+  /// Any daemon does it. If two do at once, the stream makes one of them count.
+  void keep_up() {
+    const auto again = [this](const auto&... /*outcome*/) { upkeep_timer_.after(1s); };
+    if (!follower_.is_reachable()) return again();
+    for (const std::string& order : index_.take_abandoned_orders())
+      send(record_of("abort").add("order", order), [](const Error*) {});
+
+    const Settings& settings = *engine_.settings;
+    const TrimPlan plan =
+        index_.plan_trim({wall_now() - settings.keep, settings.keep_bytes, most_finished_jobs},
+                         settings.keep / 10, follower_.position());
+    if (plan.record.text() == "{}" || plan.record.text().size() > outbox_.largest_record())
+      return publisher_.reissue(plan.in_the_way, false, 0, again);
+    outbox_.send_record(plan.record, [this, again, floor = plan.floor](Result<Effect> effect) {
+      if (effect.error() != nullptr || effect.value().count == 0) return again();
+      requests_.ask("$JS.API.STREAM.PURGE." + names_.stream, JsonObject().add("seq", floor).text(), again);
+    });
+  }
+
+  void check_closed() {
+    leases_.turn();
+    const bool is_settled = leases_.is_settled() && outbox_.is_empty();
+    if (!is_settled && mono_now() < close_by_) return close_timer_.after(2ms);
+    if (!is_settled)
+      log::write(log::Level::warn,
+                 "stopping before NATS has all outcomes; those jobs will count as interrupted",
+                 {.pool = names_.pool});
+    outbox_.give_up(
+        {ErrorKind::timeout, "the daemon stopped before NATS answered; this request may yet take effect"});
+    link_.flush(std::move(closed_));
+  }
+
+  Engine& engine_;
+  SharedSettings settings_;
+  Names names_;
+  Link link_;
+  Requests requests_;
+  Follower follower_;
+  Index index_;
+  Outbox outbox_;
+  Archive archive_;
+  Publisher publisher_;
+  Leases leases_;
+  bool has_begun_ = false;
+  Timer upkeep_timer_;
+  Callback closed_;
+  MonoTime close_by_;
+  Timer close_timer_;
+};
+
+}  // namespace
+}  // namespace jetstream
+
+std::unique_ptr<SharedPool> open_stream_pool(Engine& engine, Pool& pool, Home home) {
+  return std::make_unique<jetstream::StreamPool>(engine, pool, home);
+}
+
+}  // namespace poold
