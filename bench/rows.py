@@ -6,9 +6,13 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
+import shared
 from systems import BIN, ENV, PYTHON, WORKERS, Beanstalkd, Poold, Redis, Server, expect, load, output, repeat
 
 Contestant = Callable[[], float]
@@ -37,6 +41,18 @@ def rate(make: Callable[[], Poold | Redis | Beanstalkd], jobs: int, **plan: obje
             return server.rate(jobs, **plan)
 
     return run
+
+
+def scraped_rate(jobs: int) -> float:
+    with Poold('http = "127.0.0.1:0"') as poold, ThreadPoolExecutor(1) as thread:
+        address = urlsplit(poold.client.call("dashboard")["url"]).netloc
+        figure = thread.submit(poold.rate, jobs, window=1000)
+        while not figure.done():
+            with closing(HTTPConnection(address)) as connection:
+                connection.request("GET", "/metrics")
+                expect(b"poold_jobs" in connection.getresponse().read(), True, "the scrape having worked")
+            time.sleep(0.1)
+        return figure.result()
 
 
 def warm_rate(
@@ -200,6 +216,14 @@ ROWS = [
         2,
     ),
     Row(
+        "1b",
+        "The same, with metrics scraped ten times a second",
+        "jobs/s",
+        partial(scraped_rate, 2_000_000),
+        {"with no listener": rate(Poold, 2_000_000, window=1000)},
+        0.95,
+    ),
+    Row(
         "2",
         "Durable, submit_many",
         "jobs/s",
@@ -360,5 +384,29 @@ ROWS = [
         {
             "a thread per job": native_rate("new_thread", 50_000),
         },
+    ),
+    Row(
+        "17",
+        "A shared pool: 10 ms jobs on three daemons of 8 workers",
+        "jobs/s",
+        partial(shared.sleep_rate, daemons=3),
+        {"one daemon": partial(shared.sleep_rate, daemons=1)},
+        2.7,
+    ),
+    Row(
+        "18",
+        "A shared pool: noop, one server",
+        "jobs/s",
+        partial(shared.noop_rate, 150_000, servers=1),
+        {"bare libnats": partial(shared.bare_rate, 150_000, servers=1)},
+        0.5,
+    ),
+    Row(
+        "18b",
+        "The same, three replicas",
+        "jobs/s",
+        partial(shared.noop_rate, 50_000, servers=3),
+        {"bare libnats": partial(shared.bare_rate, 50_000, servers=3)},
+        0.5,
     ),
 ]

@@ -145,7 +145,8 @@ void Index::replace_totals(Totals totals, const std::vector<JobId>& dropped) {
   }
   // A batch whose totals are gone must not pass for one in which nothing failed.
   for (const auto& [group, tally] : before) {
-    if (group->batch != nullptr && group->batch->tally.by_state == Tally{}.by_state) group->batch->is_used = false;
+    if (group->batch != nullptr && group->batch->tally.by_state == Tally{}.by_state)
+      group->batch->is_used = false;
   }
 }
 

@@ -82,6 +82,8 @@ class Index : Pinned {
   [[nodiscard]] bool holds_key(JobId id, WallTime now) const;
   [[nodiscard]] const SharedPool::ScheduleRun* last_run(const std::string& schedule) const;
   [[nodiscard]] SharedPool::Pause pause() const { return pause_; }
+  /// The server's clock is at least this far on. Unlike this machine's, it is the one that gave the times.
+  [[nodiscard]] WallTime server_time() const { return now_ + (mono_now() - heard_at_); }
   [[nodiscard]] std::int64_t set_aside() const { return set_aside_; }
   std::optional<Duration> longest_wait();
   /// The orders whose submitter seems to have gone. Each is named again only after as long.
@@ -177,6 +179,7 @@ class Index : Pinned {
 
   /// Of the message that is being applied.
   WallTime now_;
+  MonoTime heard_at_ = mono_now();
   Effect effect_;
   bool is_news_ = false;
 

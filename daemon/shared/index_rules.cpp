@@ -15,6 +15,7 @@ Duration lease_in(const Fields& message) {
 
 Effect Index::apply(const Delivery& message, bool is_job, bool is_news) {
   now_ = message.stored_at;
+  heard_at_ = mono_now();
   is_news_ = is_news;
   effect_ = {message.sequence};
   try {

@@ -40,9 +40,7 @@ TrimPlan Index::plan_trim(const RetentionRules& rules, Duration slack, Sequence 
   Usage excess;
   if (is_over)
     excess = {finished_.jobs - *rules.most_jobs / 10 * 9, finished_.bytes - rules.most_bytes / 10 * 9};
-  const WallTime now = wall_now();
-  // The server's clock says when a key is free, and may be behind this one.
-  const WallTime key_time = now - std::chrono::minutes{1};
+  const WallTime settled = server_time() - least_age;
 
   TrimPlan plan{.floor = after(position)};
   bool is_due = false;
@@ -50,7 +48,7 @@ TrimPlan Index::plan_trim(const RetentionRules& rules, Duration slack, Sequence 
   std::size_t passed = 0;
   scan_by_ticket([&](JobId id, const Entry& entry) {
     const bool is_too_much = excess.jobs > 0 || excess.bytes > 0 || entry.is_forgotten;
-    const bool may_go = is_final(entry.state) && entry.time < now - least_age && !holds_key(id, key_time);
+    const bool may_go = is_final(entry.state) && entry.time < settled && !holds_key(id, settled);
     if (may_go && (is_too_much || entry.time < rules.finished_before)) {
       excess = {excess.jobs - 1, excess.bytes - entry.bytes};
       is_due |= is_too_much || entry.time < rules.finished_before - slack;

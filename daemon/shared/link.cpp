@@ -2,8 +2,11 @@
 
 #include <nats/nats.h>
 
+#include <re2/re2.h>
+
 #include <list>
 
+#include "common/fd.hpp"
 #include "common/random.hpp"
 
 namespace poold::jetstream {
@@ -56,6 +59,28 @@ void require(natsStatus status) {
   if (const std::size_t place = text.find("): "); text.starts_with('(') && place != std::string::npos)
     text.erase(0, place + 3);
   throw std::runtime_error(text.empty() ? natsStatus_GetText(status) : text);
+}
+
+/// Read at each connect, since the file may be replaced. The library's own reader fails on CRLF.
+std::string credential(void* path, std::string_view name, char** error) {
+  std::string value;
+  const re2::RE2 section(cat("BEGIN [A-Z ]*", name, R"(-+\s+([\w.=-]+))"));
+  const std::string& file = *static_cast<std::string*>(path);
+  if (!re2::RE2::PartialMatch(read_file(file).value_or(""), section, &value))
+    *error = ::strdup(cat("the credentials file ", quote(file), " has no ", name).c_str());
+  return value;
+}
+
+natsStatus give_jwt(char** jwt, char** error, void* path) {
+  const std::string value = credential(path, "JWT", error);
+  if (value.empty()) return NATS_ERR;
+  *jwt = ::strdup(value.c_str());
+  return NATS_OK;
+}
+
+natsStatus sign_nonce(char** error, unsigned char** signature, int* length, const char* nonce, void* path) {
+  const std::string seed = credential(path, "SEED", error);
+  return seed.empty() ? NATS_ERR : nats_Sign(seed.c_str(), nonce, signature, length);
 }
 
 std::string without_secrets(std::string text, const Strings& urls) {
@@ -146,6 +171,8 @@ struct Link::Mailbox {
   std::deque<Item> items;
   bool is_awake = false;
   std::array<Slot, 3> slots{{{this, Channel::replies}, {this, Channel::stream}, {this, Channel::tickets}}};
+  /// The file's path.
+  std::string credentials;
   /// These two are the loop's.
   Strings urls;
   std::string last_error;
@@ -233,7 +260,8 @@ class Link::Session {
     natsOptions_SetClosedCB(made, Mailbox::take_change, &mailbox_);
     natsOptions_SetErrorHandler(made, Mailbox::take_error, &mailbox_);
     if (!settings_.credentials.empty())
-      require(natsOptions_SetUserCredentialsFromFiles(made, settings_.credentials.c_str(), nullptr));
+      require(natsOptions_SetUserCredentialsCallbacks(made, give_jwt, &mailbox_.credentials, sign_nonce,
+                                                      &mailbox_.credentials));
     const bool asks_for_tls =
         std::ranges::any_of(settings_.urls, [](const std::string& url) { return url.starts_with("tls:"); });
     if (asks_for_tls || !settings_.tls_ca.empty() || !settings_.tls_cert.empty())
@@ -258,6 +286,7 @@ Link::Link(Loop& loop, SharedSettings settings, Callback on_change)
       retry_(loop, [this] { connect(); }),
       mailbox_(Mailbox::make(loop, *this)) {
   mailbox_.urls = settings.urls;
+  mailbox_.credentials = settings.credentials;
   session_ = std::make_unique<Session>(std::move(settings), mailbox_);
   retry_.after(Duration::zero());
 }

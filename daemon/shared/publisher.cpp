@@ -69,14 +69,14 @@ void Publisher::submit(const Order& order, const SharedPool::ScheduleRun* run, T
     group.is_used = true;  // It must outlast the request that names it.
     if (const std::string& key = item.terms->spec->options.key; !key.empty())
       job.key = Index::key_name(group.key.owner, group.key.handler, key);
-    meets_a_held_key |= !job.key.empty() && index_.key_holder(job.key, wall_now());
+    meets_a_held_key |= !job.key.empty() && index_.key_holder(job.key, index_.server_time());
   }
   if (!meets_a_held_key) return publish(draft);
   // The stream would tell a duplicate too, but would have to keep it for as long as the holder.
   follower_.catch_up(SharedPool::deadline, [this, draft](const Error* failure) {
     if (failure != nullptr) return draft->fail(*failure);
     for (Draft::Job& job : draft->jobs) {
-      if (const std::optional<JobId> holder = index_.key_holder(job.key, wall_now()))
+      if (const std::optional<JobId> holder = index_.key_holder(job.key, index_.server_time()))
         job.receipt = {*holder, true};
     }
     publish(draft);
@@ -164,8 +164,8 @@ std::string Publisher::message_again(JobId id, const Entry& entry, const Deliver
   if (is_retry) again.marks = {.attempts = entry.attempts, .due = job.options.due};
   if (entry.state == State::scheduled) again.marks.due = entry.time;
   again.holds_key =
-      index_.key_holder(Index::key_name(job.owner, job.handler, job.options.key), wall_now()).value_or(id) ==
-      id;
+      index_.key_holder(Index::key_name(job.owner, job.handler, job.options.key), index_.server_time())
+          .value_or(id) == id;
   job.again = again;
   job.batch_is_open = job.batch_is_halted = false;
   job.order.clear();

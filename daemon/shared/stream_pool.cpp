@@ -178,7 +178,7 @@ class StreamPool final : public SharedPool {
 
     const Settings& settings = *engine_.settings;
     const TrimPlan plan =
-        index_.plan_trim({wall_now() - settings.keep, settings.keep_bytes, most_finished_jobs},
+        index_.plan_trim({index_.server_time() - settings.keep, settings.keep_bytes, most_finished_jobs},
                          settings.keep / 10, follower_.position());
     if (plan.record.text() == "{}" || plan.record.text().size() > outbox_.largest_record())
       return publisher_.reissue(plan.in_the_way, false, 0, again);

@@ -24,7 +24,8 @@ void Tickets::want(std::int64_t count) {
   if (more <= 0) return;
   if (inbox_.empty()) {
     inbox_ = Link::new_inbox() + '.';
-    link_.listen(Link::Channel::tickets, inbox_ + '*', [this](const Delivery& delivery) { receive(delivery); });
+    link_.listen(Link::Channel::tickets, inbox_ + '*',
+                 [this](const Delivery& delivery) { receive(delivery); });
   }
   asked_ += more;
   requests_[++last_number_] = {more, now + request_life + std::chrono::milliseconds{500}};

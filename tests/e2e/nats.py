@@ -46,8 +46,12 @@ class Server:
     def request(self, subject, body=""):
         """The answer, or None if none comes at once."""
         body = (body if isinstance(body, str) else json.dumps(body)).encode()
-        with socket.create_connection(("127.0.0.1", self.port), timeout=2) as connection, connection.makefile("rb") as reader:
-            connection.sendall(b"CONNECT {}\r\nSUB answer 1\r\nPUB %s answer %d\r\n%s\r\n" % (subject.encode(), len(body), body))
+        with socket.create_connection(("127.0.0.1", self.port), timeout=2) as connection, connection.makefile(
+            "rb"
+        ) as reader:
+            connection.sendall(
+                b"CONNECT {}\r\nSUB answer 1\r\nPUB %s answer %d\r\n%s\r\n" % (subject.encode(), len(body), body)
+            )
             with contextlib.suppress(TimeoutError):
                 for line in reader:
                     if line.startswith(b"MSG"):
@@ -98,7 +102,7 @@ def await_connection(rpc):
     try:
         until(lambda: "problem" not in rpc.pool("work"))
     except AssertionError:
-        raise AssertionError(rpc.pool("work")) from None
+        raise AssertionError(rpc.pool("work")["problem"]) from None
 
 
 def command_handler(name, *argv, **keys):
@@ -117,7 +121,9 @@ class Identity:
     def __init__(self, kind):
         self.kind, self._key = kind, Ed25519PrivateKey.generate()
         raw, prefix = serialization.Encoding.Raw, self.PREFIXES[kind] << 3
-        self.public = self._text(bytes([prefix]) + self._key.public_key().public_bytes(raw, serialization.PublicFormat.Raw))
+        self.public = self._text(
+            bytes([prefix]) + self._key.public_key().public_bytes(raw, serialization.PublicFormat.Raw)
+        )
         seed = self._key.private_bytes(raw, serialization.PrivateFormat.Raw, serialization.NoEncryption())
         self.seed = self._text(bytes([18 << 3 | prefix >> 5, (prefix & 31) << 3]) + seed)
 
@@ -129,7 +135,12 @@ class Identity:
         def encode(data):
             return base64.urlsafe_b64encode(data if isinstance(data, bytes) else json.dumps(data).encode()).rstrip(b"=")
 
-        body = {"iss": self.public, "sub": other.public, "iat": int(time.time()), "nats": {"type": other.kind, "version": 2, **claims}}
+        body = {
+            "iss": self.public,
+            "sub": other.public,
+            "iat": int(time.time()),
+            "nats": {"type": other.kind, "version": 2, **claims},
+        }
         signed = encode({"typ": "JWT", "alg": "ed25519-nkey"}) + b"." + encode(body)
         return (signed + b"." + encode(self._key.sign(signed))).decode()
 
@@ -142,4 +153,6 @@ def accounts():
     preload = {system.public: operator.vouch_for(system), account.public: operator.vouch_for(account, limits=limits)}
     config = f"operator: {operator.vouch_for(operator)}\nsystem_account: {system.public}\nresolver: MEMORY\nresolver_preload: {json.dumps(preload)}"
     parts = {"NATS USER JWT": account.vouch_for(user, **unlimited), "USER NKEY SEED": user.seed}
-    return config, "".join(f"-----BEGIN {name}-----\n{text}\n------END {name}------\n\n" for name, text in parts.items())
+    return config, "".join(
+        f"-----BEGIN {name}-----\n{text}\n------END {name}------\n\n" for name, text in parts.items()
+    )

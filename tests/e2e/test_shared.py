@@ -105,7 +105,10 @@ def test_poolctl_map_batches_and_output(pair):
     failed = re.search(r"job (work:\d+) for .*echo 7", done.err)[1]
     assert back.rpc("wait", batch="b") == {"succeeded": 39, "failed": 1, "cancelled": 0}
     assert "failed (exit 1)" in back.ctl("show", failed).out and back.ctl("logs", failed).out == "7\n"
-    assert back.ctl("retry", "work:1-99").out == "retrying 1 job\n" and "1 failed" in back.ctl("wait", failed, status=1).out
+    assert (
+        back.ctl("retry", "work:1-99").out == "retrying 1 job\n"
+        and "1 failed" in back.ctl("wait", failed, status=1).out
+    )
     assert back.ctl("logs", "--batch", "b").out == done.out
 
     assert front.ctl("submit", "-w", "shell", "script=echo out; exit 4", status=4).out == "out\n"
@@ -167,14 +170,19 @@ def test_pause_on_all_hosts(network, pair, gate):
 @pytest.mark.release
 def test_a_schedule_fires_once_across_all_daemons(network):
     network.server().start()
-    schedule = "[handlers.noop]\npool = 'work'\n[schedules.yearly]\ncron = '0 0 1 1 *'\ntimezone = 'UTC'\nhandler = 'noop'"
+    schedule = (
+        "[handlers.noop]\npool = 'work'\n[schedules.yearly]\ncron = '0 0 1 1 *'\ntimezone = 'UTC'\nhandler = 'noop'"
+    )
     hosts = [network.host(rest=schedule) for _ in range(3)]
     for host in hosts:
         host.stop()
     for host in hosts:
         host.rpc = host.start(env=shifted_by(400 * 86400))
     for host in hosts:
-        until(lambda: (status := host.rpc("schedules")["schedules"][0])["last_job"] and status["next_run"] > status["last_run"])
+        until(
+            lambda: (status := host.rpc("schedules")["schedules"][0])["last_job"]
+            and status["next_run"] > status["last_run"]
+        )
     assert len({host.rpc("schedules")["schedules"][0]["last_job"] for host in hosts}) == 1
     hosts[0].rpc("wait")
     assert [job["state"] for job in hosts[0].rpc.jobs()] == ["succeeded"]
@@ -184,7 +192,9 @@ def test_what_cannot_be_honoured_is_refused_by_name(site, pair):
     rpc = pair[0].rpc
     local, shared = rpc.submit("noop"), rpc.submit("noop", pool="work", delay="1h")
     for name, value in [("priority", 1), ("serial", "s"), ("after", [local]), ("max_failures", 1)]:
-        assert rpc.refusal("submit", handler="noop", pool="work", batch="b", **{name: value}).message.startswith(name + ":")
+        assert rpc.refusal("submit", handler="noop", pool="work", batch="b", **{name: value}).message.startswith(
+            name + ":"
+        )
     assert rpc.refusal("submit", handler="noop", after=[shared]).message.startswith("after:")
     assert rpc.refusal("prioritize", ids=[shared], priority=1).message.startswith("priority:")
     assert "exec is never shared" in rpc.refusal("submit", handler="exec", args={"argv": ["true"]}, pool="work").message

@@ -187,7 +187,14 @@ def test_old_jobs_leave_the_stream_and_a_new_daemon_still_agrees(network):
     def view(rpc):
         batches = sorted((batch["name"], batch["succeeded"], batch["failed"]) for batch in rpc("batches")["batches"])
         pool = rpc.pool("work")
-        return batches, pool["succeeded"], pool["failed"], pool["scheduled"], pool["paused"], rpc("get", id=delayed)["args"]
+        return (
+            batches,
+            pool["succeeded"],
+            pool["failed"],
+            pool["scheduled"],
+            pool["paused"],
+            rpc("get", id=delayed)["args"],
+        )
 
     new = network.host()
     assert view(old.rpc) == view(new.rpc) == ([("first", 0, 1), ("many", 2000, 0)], 2000, 1, 1, True, "kept")
@@ -214,14 +221,27 @@ def test_tls_checks_the_server_and_shows_a_certificate(site, network):
     for name in ("server", "client", "other"):
         site.run(
             *"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1".split(),
-            *("-subj", f"/CN={name}", "-addext", "subjectAltName=DNS:localhost", "-keyout", f"{name}.key", "-out", f"{name}.pem"),
+            *(
+                "-subj",
+                f"/CN={name}",
+                "-addext",
+                "subjectAltName=DNS:localhost",
+                "-keyout",
+                f"{name}.key",
+                "-out",
+                f"{name}.pem",
+            ),
         )
     files = f'cert_file: "{site.folder}/server.pem", key_file: "{site.folder}/server.key", ca_file: "{site.folder}/client.pem"'
     port = network.server(f"tls {{ {files}, verify: true }}").start().port
     own = "tls_cert = '../client.pem'\ntls_key = '../client.key'\n"
     good = network.host(own + "tls_ca = '../server.pem'", url=f"tls://localhost:{port}")
     assert good.rpc.run("noop", pool="work")["state"] == "succeeded"
-    for keys, name in [(own + "tls_ca = '../other.pem'", "localhost"), (own, "localhost"), (own + "tls_ca = '../server.pem'", "127.0.0.1")]:
+    for keys, name in [
+        (own + "tls_ca = '../other.pem'", "localhost"),
+        (own, "localhost"),
+        (own + "tls_ca = '../server.pem'", "127.0.0.1"),
+    ]:
         wary = network.host(keys, url=f"tls://{name}:{port}", connect=False)
         until(lambda: "SSL" in wary.rpc.pool("work")["problem"])
 
