@@ -10,7 +10,6 @@
 #include "common/random.hpp"
 
 namespace poold::jetstream {
-namespace {
 
 template <auto destroy>
 struct Destroyer {
@@ -18,6 +17,8 @@ struct Destroyer {
 };
 template <class Object, auto destroy>
 using Owned = std::unique_ptr<Object, Destroyer<destroy>>;
+
+namespace {
 
 std::string text_or_empty(const char* text) {
   return text != nullptr ? text : "";

@@ -12,8 +12,8 @@ import pytest
 from harness import PATIENCE, Rpc, RpcError, until
 from nats import await_connection, command_handler
 
-ROUNDS = int(os.environ.get("POOLD_TEST_LEADER_KILLS", "2"))
-SEED = int(os.environ.get("POOLD_TEST_SEED", "1"))
+ROUNDS = int(os.environ.get("POOLD_LEDGER_LEADERS", "2"))
+SEED = int(os.environ.get("POOLD_LEDGER_SEED", "1"))
 # The lock shows two attempts at once, and the trace every run.
 SCRIPT = 'exec 9> "$1/$2"; flock -n 9 || echo "$2" >> "$1/overlaps"; echo "$2" >> "$1/runs"; sleep 0.03; echo "$2"; [ "$POOLD_ATTEMPT" -gt "$3" ]'
 
