@@ -2,7 +2,7 @@ include(CMakePackageConfigHelpers)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
 
 install(TARGETS poold poolctl)
-install(FILES systemd/poold.toml TYPE DOC)
+install(FILES systemd/poold.toml deploy/alerts.yml TYPE DOC)
 install(FILES client/completions/poolctl.bash DESTINATION share/bash-completion/completions RENAME poolctl)
 install(FILES client/completions/_poolctl DESTINATION share/zsh/site-functions)
 install(FILES client/completions/poolctl.fish DESTINATION share/fish/vendor_completions.d)

@@ -1,6 +1,9 @@
 /** Seconds, or text such as "1h30m". */
 export type Duration = number | string;
 
+/** A number, or text such as "work:7" for a job in a shared pool. */
+export type JobId = number | string;
+
 export type State = 'scheduled' | 'blocked' | 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
 
 export type ErrorKind =
@@ -46,7 +49,7 @@ export interface JobOptions {
 }
 
 export interface Job {
-  id: number;
+  id: JobId;
   handler: string;
   pool: string;
   state: State;
@@ -65,7 +68,7 @@ export interface Job {
 }
 
 /** One id, several, or those that match. */
-export type Choice = number | number[] | { batch?: string; pool?: string; handler?: string; state?: State };
+export type Choice = JobId | JobId[] | { batch?: string; pool?: string; handler?: string; state?: State };
 
 export interface Outcomes {
   succeeded: number;
@@ -81,14 +84,14 @@ export interface Outcomes {
  */
 export class Client {
   constructor(socketPath?: string, options?: { reconnectTimeout?: number });
-  /** Resolves to the job's id once the job is on disk. */
-  submit(handler: string, args?: unknown, options?: JobOptions): Promise<number>;
+  /** Resolves to the job's id once the job is stored. */
+  submit(handler: string, args?: unknown, options?: JobOptions): Promise<JobId>;
   /** One job for each item, all or none. */
-  submitMany(handler: string, args: Iterable<unknown>, options?: JobOptions): Promise<number[]>;
+  submitMany(handler: string, args: Iterable<unknown>, options?: JobOptions): Promise<JobId[]>;
   /** Submits a job and resolves to its result, or rejects with JobFailed. */
   run(handler: string, args?: unknown, options?: JobOptions): Promise<any>;
-  result(id: number, options?: { timeout?: Duration }): Promise<any>;
-  get(id: number): Promise<Job>;
+  result(id: JobId, options?: { timeout?: Duration }): Promise<any>;
+  get(id: JobId): Promise<Job>;
   /** With no choice, for all of this user's jobs. */
   wait(jobs?: Choice, options?: { timeout?: Duration }): Promise<Outcomes>;
   cancel(jobs: Choice): Promise<number>;

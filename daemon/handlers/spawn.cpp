@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -32,6 +33,7 @@ struct Plan {
   const Account* user;
   const gid_t* groups;
   std::size_t group_count;
+  bool dies_with_daemon;
 
   Step failed;
   int error;
@@ -88,6 +90,7 @@ POOLD_IN_CHILD int child_main(void* argument) {
        ::syscall(SYS_setgid, plan.user->gid) != 0 || ::syscall(SYS_setuid, plan.user->uid) != 0)) {
     return fail(plan, Step::user, errno);
   }
+  if (plan.dies_with_daemon) ::syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);  // A change of user clears it.
   if (*plan.cwd != '\0' && ::syscall(SYS_chdir, plan.cwd) != 0) return fail(plan, Step::folder, errno);
   ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &zeros, nullptr, set_size);
   return fail(plan, Step::program, run_program(plan));
@@ -220,6 +223,7 @@ Spawned Spawner::spawn(const SpawnRequest& request, const Fd& cgroup) {
             .user = request.user,
             .groups = request.user != nullptr ? request.user->groups.data() : nullptr,
             .group_count = request.user != nullptr ? request.user->groups.size() : 0,
+            .dies_with_daemon = request.dies_with_daemon,
             .failed = Step::none,
             .error = 0};
 

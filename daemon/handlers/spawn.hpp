@@ -20,6 +20,8 @@ struct SpawnRequest {
   Variables extra;
   const Account* user = nullptr;
   std::optional<int> umask;
+  /// The kernel kills it if the daemon dies.
+  bool dies_with_daemon = false;
   /// What become descriptors 0 to 4. The first -1 ends the list.
   std::array<int, 5> descriptors{-1, -1, -1, -1, -1};
 };

@@ -21,6 +21,8 @@ SpawnRequest Workshop::request_for(const Worker& worker, const Surroundings& sur
     request.user = &*user;
     request.extra.insert({{"HOME", user->home}, {"USER", user->name}, {"LOGNAME", user->name}});
   }
+  // Its job would otherwise go on here while another machine runs it again.
+  request.dies_with_daemon = worker.pool->rules.shared;
   request.extra["POOLD_SOCKET"] = engine.settings->socket;
   request.extra["POOLD_SLOT"] = cat(worker.slot);
   return request;

@@ -139,6 +139,17 @@ def test_the_node_client(site, rpc, node_path):
     assert sum("label" in job and "key" not in job for job in rpc.jobs()) == 1
 
 
+def test_both_clients_take_a_shared_jobs_id(site, network, node_path):
+    network.server().start()
+    host = network.host()
+    with poold.Client(host.socket) as client:
+        delayed = client.submit("noop", pool="work", delay="1h")
+        assert (client.run("echo", 1, pool="work"), client.cancel(delayed), client.retry([delayed])) == (1, 1, 1)
+    program = """const client = new (require('poold').Client)(process.argv[1]);
+        Promise.all([client.run('echo', 2, {pool: 'work'}), client.cancel(process.argv[2])]).then(console.log)"""
+    assert site.run(NODE, "-e", program, host.socket, delayed).out == "[ 2, 1 ]\n"
+
+
 @pytest.mark.release
 def test_both_install_from_the_checkout(site):
     shutil.copytree(ROOT / "client/python", site.folder / "source")

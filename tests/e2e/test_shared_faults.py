@@ -42,9 +42,10 @@ def test_a_lease_is_kept_alive_and_a_dead_daemons_jobs_follow_on_interrupt(netwo
     second = network.host("lease = 2", gated(gate))
     assert second.rpc.refusal("wait", ids=[again], timeout=5).kind == "timeout" and not gate.has_news()
 
+    old = dict(gate.pids)
     first.kill()
+    assert gate.started() == again and not any(map(is_alive, old.values()))
     first.kill_processes()
-    assert gate.started() == again
     gate.release(again)
     assert second.rpc.finished(again)["attempts"] == 2
     job = second.rpc.finished(once)
@@ -182,7 +183,7 @@ def test_old_jobs_leave_the_stream_and_a_new_daemon_still_agrees(network):
     old.rpc("submit_many", handler="noop", pool="work", args=[0] * 2000, batch="many")
     assert old.rpc("wait", batch="many")["succeeded"] == 2000
     old.rpc("pause", all_hosts=True)
-    until(lambda: server.stream()["state"]["messages"] < 500)
+    until(lambda: server.stream()["state"]["first_seq"] > 1800)
 
     def view(rpc):
         batches = sorted((batch["name"], batch["succeeded"], batch["failed"]) for batch in rpc("batches")["batches"])

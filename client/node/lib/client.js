@@ -11,11 +11,12 @@ const { JobFailed, PooldError } = require('./errors');
 
 /** @typedef {import('../index').Choice} Choice */
 /** @typedef {import('../index').Duration} Duration */
+/** @typedef {import('../index').JobId} JobId */
 /** @typedef {import('../index').JobOptions} JobOptions */
 
 const LINE_LIMIT = (16 << 20) - 100;
 const SYSTEM_SOCKET = '/run/poold/poold.sock';
-const REPEATABLE = new Set(['get', 'list', 'wait', 'logs', 'status', 'handlers', 'schedules', 'batches', 'cancel']);
+const REPEATABLE = new Set('get list wait logs status stats handlers schedules batches cancel'.split(' '));
 
 function defaultSocket() {
   const { POOLD_SOCKET, POOLD_STATE_DIR, XDG_STATE_HOME } = process.env;
@@ -27,7 +28,7 @@ function defaultSocket() {
 
 /** @param {Choice} [jobs] */
 function selector(jobs) {
-  if (typeof jobs === 'number') return { ids: [jobs] };
+  if (typeof jobs === 'number' || typeof jobs === 'string') return { ids: [jobs] };
   return Array.isArray(jobs) ? { ids: jobs } : jobs;
 }
 
@@ -44,10 +45,10 @@ class Client {
     this.#reconnectMs = reconnectTimeout * 1000;
   }
 
-  /** @type {(handler: string, args?: unknown, options?: JobOptions) => Promise<number>} */
+  /** @type {(handler: string, args?: unknown, options?: JobOptions) => Promise<JobId>} */
   submit = async (handler, args, options) => (await this.call('submit', { handler, ...options, args })).id;
 
-  /** @type {(handler: string, args: Iterable<unknown>, options?: JobOptions) => Promise<number[]>} */
+  /** @type {(handler: string, args: Iterable<unknown>, options?: JobOptions) => Promise<JobId[]>} */
   submitMany = async (handler, args, options) => {
     if (typeof args === 'string') throw new TypeError("submitMany takes an array, with one job's args in each item");
     return (await this.call('submit_many', { handler, ...options, args: [...args] })).ids;
@@ -56,7 +57,7 @@ class Client {
   /** @type {(handler: string, args?: unknown, options?: JobOptions) => Promise<any>} */
   run = async (handler, args, options) => this.result(await this.submit(handler, args, options));
 
-  /** @type {(id: number, options?: {timeout?: Duration}) => Promise<any>} */
+  /** @type {(id: JobId, options?: {timeout?: Duration}) => Promise<any>} */
   result = async (id, options) => {
     await this.wait(id, options);
     const job = await this.get(id);
@@ -64,7 +65,7 @@ class Client {
     return job.result;
   };
 
-  /** @type {(id: number) => Promise<import('../index').Job>} */
+  /** @type {(id: JobId) => Promise<import('../index').Job>} */
   get = (id) => this.call('get', { id });
 
   /** @type {(jobs?: Choice, options?: {timeout?: Duration}) => Promise<import('../index').Outcomes>} */

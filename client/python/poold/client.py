@@ -10,16 +10,18 @@ import threading
 import time
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Union
 
 from . import errors
 from .codec import encode
 
 Json = dict[str, Any]
+#: A number, or text such as "work:7" for a job in a shared pool.
+JobId = Union[int, str]
 
 _LINE_LIMIT = 16 << 20
 _SYSTEM_SOCKET = "/run/poold/poold.sock"
-_REPEATABLE = {"get", "list", "wait", "logs", "status", "handlers", "schedules", "batches", "cancel"}
+_REPEATABLE = {"get", "list", "wait", "logs", "status", "stats", "handlers", "schedules", "batches", "cancel"}
 
 
 def default_socket() -> str:
@@ -74,23 +76,23 @@ class Client:
         self._idle: list[_Connection] = []
         self._has_connected = threading.Event()
 
-    def submit(self, handler: str, args: Any = None, **options: Any) -> int:
-        """Returns the job's id once the job is on disk. Durations are seconds or text, such as "1h30m"."""
-        job_id: int = self.call("submit", handler=handler, args=args, **options)["id"]
+    def submit(self, handler: str, args: Any = None, **options: Any) -> JobId:
+        """Returns the job's id once the job is stored. Durations are seconds or text, such as "1h30m"."""
+        job_id: JobId = self.call("submit", handler=handler, args=args, **options)["id"]
         return job_id
 
-    def submit_many(self, handler: str, args: Iterable[Any], **options: Any) -> list[int]:
+    def submit_many(self, handler: str, args: Iterable[Any], **options: Any) -> list[JobId]:
         """One job for each item, all or none."""
         if isinstance(args, (str, bytes, dict)):
             raise TypeError("submit_many takes a list, with one job's args in each item")
-        ids: list[int] = self.call("submit_many", handler=handler, args=list(args), **options)["ids"]
+        ids: list[JobId] = self.call("submit_many", handler=handler, args=list(args), **options)["ids"]
         return ids
 
     def run(self, handler: str, args: Any = None, **options: Any) -> Any:
         """Submits a job and returns its result, or raises JobFailed."""
         return self.result(self.submit(handler, args, **options))
 
-    def result(self, job_id: int, *, timeout: float | str | None = None) -> Any:
+    def result(self, job_id: JobId, *, timeout: float | str | None = None) -> Any:
         """Waits for a job and returns its result, or raises JobFailed."""
         self.wait(job_id, timeout=timeout)
         job = self.get(job_id)
@@ -98,20 +100,20 @@ class Client:
             raise errors.JobFailed(job)
         return job["result"]
 
-    def get(self, job_id: int) -> Json:
+    def get(self, job_id: JobId) -> Json:
         return self.call("get", id=job_id)
 
-    def wait(self, ids: int | Iterable[int] | None = None, **selector: Any) -> Json:
+    def wait(self, ids: JobId | Iterable[JobId] | None = None, **selector: Any) -> Json:
         """For ids, a `batch`, a `pool`, or all of this user's jobs. Returns the count of each outcome."""
         return self.call("wait", ids=_as_list(ids), **selector)
 
-    def cancel(self, ids: int | Iterable[int] | None = None, **selector: Any) -> int:
+    def cancel(self, ids: JobId | Iterable[JobId] | None = None, **selector: Any) -> int:
         return self._count("cancel", ids, selector)
 
-    def retry(self, ids: int | Iterable[int] | None = None, **selector: Any) -> int:
+    def retry(self, ids: JobId | Iterable[JobId] | None = None, **selector: Any) -> int:
         return self._count("retry", ids, selector)
 
-    def prioritize(self, priority: int, ids: int | Iterable[int] | None = None, **selector: Any) -> int:
+    def prioritize(self, priority: int, ids: JobId | Iterable[JobId] | None = None, **selector: Any) -> int:
         return self._count("prioritize", ids, {"priority": priority, **selector})
 
     def status(self) -> Json:
@@ -160,7 +162,7 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _count(self, method: str, ids: int | Iterable[int] | None, selector: Json) -> int:
+    def _count(self, method: str, ids: JobId | Iterable[JobId] | None, selector: Json) -> int:
         count: int = self.call(method, ids=_as_list(ids), **selector)["count"]
         return count
 
@@ -204,7 +206,7 @@ class Client:
         return connection
 
 
-def _as_list(ids: int | Iterable[int] | None) -> list[int] | None:
+def _as_list(ids: JobId | Iterable[JobId] | None) -> list[JobId] | None:
     if ids is None:
         return None
-    return [ids] if isinstance(ids, int) else list(ids)
+    return [ids] if isinstance(ids, (int, str)) else list(ids)
