@@ -357,6 +357,13 @@ ROWS = [
     ),
     Row("12b", "Wake-ups in 3 idle seconds", "wake-ups", when_idle(Poold, wake_ups), {}, 0),
     Row(
+        "12c",
+        "Idle memory that is not shared",
+        "MB",
+        when_idle(Poold, Server.own_memory),
+        {"Redis": when_idle(SYNCED_REDIS, Server.own_memory)},
+    ),
+    Row(
         "13",
         "Warm Python workers",
         "jobs/s",

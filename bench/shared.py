@@ -3,7 +3,8 @@
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 
 from systems import BIN, Poold, Server, output
 
@@ -12,11 +13,16 @@ IN_FLIGHT = 1000
 AT_ONCE = 256
 
 
+#: Below the kernel's own range, in which any outgoing connection could take a port before its server does.
+PORTS = count(20000)
+
+
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port: int = probe.getsockname()[1]
-        return port
+    while True:
+        port = next(PORTS)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 class Nats(Server):
@@ -46,8 +52,11 @@ class Nats(Server):
         with socket.create_connection(("127.0.0.1", self.port)):
             return True
 
-    def log(self) -> str:
-        return (self.folder / "log").read_text()
+    def knows_a_leader(self) -> bool:
+        log = (self.folder / "log").read_text()
+        if self.process.poll() is not None:
+            raise RuntimeError(log)
+        return "metadata leader" in log
 
 
 @contextmanager
@@ -56,7 +65,7 @@ def nats(servers: int) -> Iterator[str]:
     routes = [f"nats://127.0.0.1:{free_port()}" for _ in range(servers)]
     with ExitStack() as stack:
         started = [stack.enter_context(Nats(route, routes)) for route in routes]
-        while servers > 1 and not all("metadata leader" in server.log() for server in started):
+        while servers > 1 and not all(map(Nats.knows_a_leader, started)):
             time.sleep(0.05)
         time.sleep(1 if servers > 1 else 0)  # The leader places streams only on servers that it has heard from.
         yield ",".join(f"nats://127.0.0.1:{server.port}" for server in started)

@@ -93,6 +93,10 @@ class Server:
         """Resident, in MB."""
         return self._status_sum(f"/proc/{self.process.pid}", "status", "VmRSS") * 1024 / 1e6
 
+    def own_memory(self) -> float:
+        """Less the files that it maps, which the machine's other processes share."""
+        return self._status_sum(f"/proc/{self.process.pid}", "status", "RssAnon") * 1024 / 1e6
+
     def wake_ups(self) -> int:
         return self._status_sum(f"/proc/{self.process.pid}/task", "*/status", "voluntary_ctxt_switches")
 

@@ -20,22 +20,24 @@ using Owned = std::unique_ptr<Object, Destroyer<destroy>>;
 
 namespace {
 
-std::string text_or_empty(const char* text) {
+std::string_view text_or_empty(const char* text) {
   return text != nullptr ? text : "";
 }
 
-std::string header_of(natsMsg* message, const char* name) {
+std::string_view header_of(natsMsg* message, const char* name) {
   const char* value = nullptr;
   natsMsgHeader_Get(message, name, &value);
   return text_or_empty(value);
 }
 
-Delivery delivery_of(natsMsg* message, Link::Channel channel) {
-  Delivery delivery{text_or_empty(natsMsg_GetSubject(message)), text_or_empty(natsMsg_GetReply(message))};
+void read_into(Delivery& delivery, natsMsg* message, Link::Channel channel) {
   const auto size = static_cast<std::size_t>(natsMsg_GetDataLength(message));
-  delivery.padded.reserve(size + LineBuffer::padding);
-  if (size > 0) delivery.padded.assign(natsMsg_GetData(message), size);
-  delivery.padded.append(LineBuffer::padding, ' ');
+  delivery.subject = text_or_empty(natsMsg_GetSubject(message));
+  delivery.reply = text_or_empty(natsMsg_GetReply(message));
+  delivery.padded.assign(natsMsg_GetData(message), size).append(LineBuffer::padding, ' ');
+  delivery.message_id.clear();
+  delivery.sequence = Sequence::none;
+  delivery.ordinal = delivery.status = 0;
 
   jsMsgMetaData* found = nullptr;
   if (delivery.reply.starts_with("$JS.ACK.") && natsMsg_GetMetaData(&found, message) == NATS_OK) {
@@ -50,13 +52,12 @@ Delivery delivery_of(natsMsg* message, Link::Channel channel) {
     // A heartbeat names the request for flow control that is still unanswered.
     if (delivery.reply.empty()) delivery.reply = header_of(message, "Nats-Consumer-Stalled");
   }
-  return delivery;
 }
 
 /// Throws the library's account of a failure, less the place in its source.
 void require(natsStatus status) {
   if (status == NATS_OK) return;
-  std::string text = text_or_empty(nats_GetLastError(nullptr));
+  std::string text(text_or_empty(nats_GetLastError(nullptr)));
   if (const std::size_t place = text.find("): "); text.starts_with('(') && place != std::string::npos)
     text.erase(0, place + 3);
   throw std::runtime_error(text.empty() ? natsStatus_GetText(status) : text);
@@ -120,7 +121,7 @@ struct Link::Mailbox {
   static void take_message(natsConnection* /*connection*/, natsSubscription* /*subscription*/,
                            natsMsg* message, void* closure) {
     const Slot& slot = *static_cast<Slot*>(closure);
-    Item item{slot.channel, delivery_of(Owned<natsMsg, natsMsg_Destroy>(message).get(), slot.channel)};
+    Item item{slot.channel, Owned<natsMsg, natsMsg_Destroy>(message)};
     const std::scoped_lock lock(slot.mailbox->mutex);
     slot.mailbox->add(std::move(item));
   }
@@ -150,7 +151,7 @@ struct Link::Mailbox {
 
   struct Item {
     Channel channel{};
-    Delivery delivery;
+    Owned<natsMsg, natsMsg_Destroy> message;
     std::function<void(Link&)> deed;
   };
 
@@ -187,6 +188,10 @@ class Link::Session {
   /// The library reconnects by itself, but only once it has been connected.
   void connect() {
     if (connection_ && !natsConnection_IsClosed(connection_.get())) return;
+    // The library's threads inherit this. They wake each other for every message, and need not give way as
+    // often.
+    const sched_param no_priority{};
+    ::sched_setscheduler(0, SCHED_BATCH, &no_priority);
     try {
       subscriptions_ = {};
       connection_.reset();
@@ -221,15 +226,22 @@ class Link::Session {
     listen(channel, "");
   }
 
-  void send(const std::vector<Outgoing>& batch) {
+  void send(const Outgoing& batch) {
     if (!is_connected()) return;
-    for (const Outgoing& outgoing : batch) {
+    const auto text = [&](std::size_t offset) {
+      return batch.texts[offset] != 0 ? &batch.texts[offset] : nullptr;
+    };
+    // Kept to the end, so that the library's thread that frees them is woken once.
+    std::vector<Owned<natsMsg, natsMsg_Destroy>> sent;
+    for (const auto& [subject, reply, message_id, body, size] : batch.messages) {
+      if (text(reply) == nullptr && text(message_id) == nullptr) {
+        natsConnection_Publish(connection_.get(), text(subject), text(body), size);
+        continue;
+      }
       natsMsg* made = nullptr;
-      natsMsg_Create(&made, outgoing.subject.c_str(),
-                     outgoing.reply.empty() ? nullptr : outgoing.reply.c_str(), outgoing.body.data(),
-                     static_cast<int>(outgoing.body.size()));
-      const Owned<natsMsg, natsMsg_Destroy> message(made);
-      if (!outgoing.message_id.empty()) natsMsgHeader_Set(made, "Nats-Msg-Id", outgoing.message_id.c_str());
+      natsMsg_Create(&made, text(subject), text(reply), text(body), size);
+      sent.emplace_back(made);
+      if (text(message_id) != nullptr) natsMsgHeader_Set(made, "Nats-Msg-Id", text(message_id));
       natsConnection_PublishMsg(connection_.get(), made);
     }
     flush(1);  // Left to itself, the library would wait a millisecond before it wrote.
@@ -315,9 +327,15 @@ void Link::stop_listening(Channel channel, Callback done) {
   });
 }
 
-void Link::publish(std::string subject, std::string body, std::string reply, std::string message_id) {
+void Link::publish(std::string_view subject, std::string_view body, std::string_view reply,
+                   std::string_view message_id) {
   if (!is_up()) return;
-  outgoing_.push_back({std::move(subject), std::move(body), std::move(reply), std::move(message_id)});
+  const auto add = [this](std::string_view text) {
+    append_all(outgoing_.texts, text, '\0');
+    return outgoing_.texts.size() - text.size() - 1;
+  };
+  outgoing_.messages.push_back(
+      {add(subject), add(reply), add(message_id), add(body), static_cast<int>(body.size())});
   send_soon_.request();
 }
 
@@ -343,7 +361,7 @@ void Link::take_state(const std::string& problem, std::size_t largest_body, bool
 
 /// What is published while one batch is being written forms the next.
 void Link::send() {
-  if (outgoing_.empty() || std::exchange(is_sending_, true)) return;
+  if (outgoing_.messages.empty() || std::exchange(is_sending_, true)) return;
   thread_.run([this, batch = std::exchange(outgoing_, {})] {
     session_->send(batch);
     mailbox_.post([](Link& link) {
@@ -368,7 +386,8 @@ void Link::receive() {
     if (item.deed) {
       item.deed(*this);
     } else {
-      receivers_[raw(item.channel)](item.delivery);
+      read_into(delivery_, item.message.get(), item.channel);
+      receivers_[raw(item.channel)](delivery_);
     }
   }
 }

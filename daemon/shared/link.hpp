@@ -34,7 +34,7 @@ class Link : Pinned {
  public:
   /// Each has one subscription at a time.
   enum class Channel : std::uint8_t { replies, stream, tickets };
-  using Receiver = std::function<void(Delivery&)>;
+  using Receiver = std::function<void(const Delivery&)>;
 
   /// `on_change` is called when the connection comes or goes.
   Link(Loop& loop, SharedSettings settings, Callback on_change);
@@ -52,16 +52,21 @@ class Link : Pinned {
   /// Calls back after the last message that the server had sent to it.
   void stop_listening(Channel channel, Callback done);
   /// At most once: what is published while the connection is down is dropped.
-  void publish(std::string subject, std::string body, std::string reply = {}, std::string message_id = {});
+  void publish(std::string_view subject, std::string_view body, std::string_view reply = {},
+               std::string_view message_id = {});
   /// Calls back once the server has all that was published, or after a moment.
   void flush(Callback done);
 
  private:
+  /// In one block, since memory that one thread takes and another frees is slow.
   struct Outgoing {
-    std::string subject;
-    std::string body;
-    std::string reply;
-    std::string message_id;
+    /// Offsets in `texts`, each of which ends with a NUL.
+    struct Message {
+      std::size_t subject, reply, message_id, body;
+      int size;
+    };
+    std::string texts;
+    std::vector<Message> messages;
   };
   struct Mailbox;
   class Session;
@@ -75,7 +80,9 @@ class Link : Pinned {
   std::string problem_ = "it is still connecting";
   std::size_t largest_body_ = 1U << 20U;
   std::array<Receiver, 3> receivers_;
-  std::vector<Outgoing> outgoing_;
+  Outgoing outgoing_;
+  /// Filled anew for each message.
+  Delivery delivery_;
   bool is_sending_ = false;
   Soon send_soon_;
   Timer retry_;

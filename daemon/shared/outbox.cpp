@@ -8,6 +8,9 @@ namespace {
 constexpr Duration outbox_tick = std::chrono::milliseconds{200};
 /// Whoever wants one record must fetch its whole message.
 constexpr std::size_t gathered_size = 32U << 10U;
+/// The server's answer matters only when it refuses, and costs a fifth of a job. So in a steady flow, only so
+/// many jobs in the window ask for one at their first try.
+constexpr std::int64_t answered_jobs = 16;
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -84,8 +87,12 @@ void Outbox::fill_window() {
 /// Not while the pool is out of reach, so that a submit which fails then is known not to have been stored.
 void Outbox::publish(Number number, Outgoing& message) {
   if (!follower_.is_reachable()) return;
+  const bool is_first = ++message.open_tries == 1 && message.why.empty();
+  if (is_first && message.is_job && is_flowing_ && window_jobs_ > answered_jobs) {
+    message.quiet_until = mono_now() + Requests::timeout;
+    return link_.publish(names_.jobs, message.body, {}, cat(id_prefix_, number));
+  }
   message.is_sent = true;
-  ++message.open_tries;
   requests_.ask(
       message.is_job ? names_.jobs : names_.log, message.body,
       [this, number](const Reply& reply) { take_reply(number, reply); }, cat(id_prefix_, number));
@@ -97,6 +104,7 @@ void Outbox::take_reply(Number number, const Reply& reply) {
   Outgoing& message = found->second;
   message.is_stored = message.is_sent = static_cast<bool>(reply);
   if (reply) return;
+  is_flowing_ = false;
   message.why = reply.why;
   if (reply.kind != Reply::Kind::silence) --message.open_tries;
   if (!reply.is_temporary && !message.is_lasting && message.open_tries == 0)
@@ -106,7 +114,8 @@ void Outbox::take_reply(Number number, const Reply& reply) {
 
 void Outbox::note_read(const std::string& message_id, Effect effect) {
   if (!message_id.starts_with(id_prefix_)) return;
-  last_success_ = mono_now();
+  last_success_ = follower_.last_progress();
+  is_flowing_ = true;
   conclude(Number{parse_integer(std::string_view(message_id).substr(id_prefix_.size())).value_or(0)},
            std::move(effect));
 }
@@ -140,7 +149,7 @@ void Outbox::tick() {
           number, message.open_tries == 0
                       ? cause
                       : Error(ErrorKind::timeout, cat(cause.what(), "; this request may yet take effect")));
-    } else if (!message.is_sent && (message.is_in_window || !message.is_job)) {
+    } else if (!message.is_sent && now >= message.quiet_until && (message.is_in_window || !message.is_job)) {
       publish(number, message);
     }
   }

@@ -47,6 +47,8 @@ class Outbox : Pinned {
     /// A request is out, or the server has said that it has the message.
     bool is_sent = false;
     bool is_stored = false;
+    /// Until then, a try that asked for no answer may still be read back.
+    MonoTime quiet_until;
     std::string why;
   };
 
@@ -73,6 +75,8 @@ class Outbox : Pinned {
   std::int64_t window_jobs_ = 0;
   Bytes window_bytes_ = 0;
   MonoTime last_success_;
+  /// The last that was heard of a message is that it was stored.
+  bool is_flowing_ = false;
 
   std::string gathered_;
   std::vector<std::function<void(Sequence)>> gathered_for_;

@@ -35,7 +35,8 @@ Reissue read_reissue(JsonView value) {
 }  // namespace
 
 const Message& parse_body(MessageParser& parser, std::string_view padded_body) {
-  if (trim(padded_body).find_first_of("\r\n") != std::string_view::npos)
+  const std::string_view body = trim(padded_body);
+  if (body.find('\n') != std::string_view::npos || body.find('\r') != std::string_view::npos)
     throw Invalid("it has more than one line");
   const Message& message = parser.parse(padded_body);
   if (!message.whole.is_object()) throw Invalid("it is not an object");

@@ -6,14 +6,15 @@ Requests::Requests(Loop& loop, Link& link) : loop_(loop), link_(link), timer_(lo
   link_.listen(Link::Channel::replies, inbox_ + '*', [this](const Delivery& delivery) { take(delivery); });
 }
 
-void Requests::ask(std::string subject, std::string body, Answer answer, std::string message_id) {
+void Requests::ask(std::string_view subject, std::string_view body, Answer answer,
+                   std::string_view message_id) {
   if (!link_.is_up())
     return loop_.post([answer = std::move(answer), why = link_.problem()] {
       answer({.kind = Reply::Kind::unserved, .why = why});
     });
   pending_.emplace_hint(pending_.end(), ++last_number_, Pending{mono_now() + timeout, std::move(answer)});
   if (!timer_.is_set()) timer_.after(timeout);
-  link_.publish(std::move(subject), std::move(body), cat(inbox_, last_number_), std::move(message_id));
+  link_.publish(subject, body, cat(inbox_, last_number_), message_id);
 }
 
 void Requests::take(const Delivery& delivery) {

@@ -38,7 +38,7 @@ class Requests : Pinned {
   Requests(Loop& loop, Link& link);
 
   /// `answer` is called once, in a later turn.
-  void ask(std::string subject, std::string body, Answer answer, std::string message_id = {});
+  void ask(std::string_view subject, std::string_view body, Answer answer, std::string_view message_id = {});
 
  private:
   struct Pending {

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import itertools
 import json
 import os
 import select
@@ -168,10 +169,15 @@ def shifted_by(seconds):
     return {"LD_PRELOAD": str(BIN / "libshifted-clock.so"), "CLOCK_SHIFT": str(round(seconds))}
 
 
+# Below the kernel's own range, in which any outgoing connection could take a port before its server does.
+PORTS = itertools.count(20000 + 500 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]))
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in PORTS:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def read_line(descriptor):

@@ -8,6 +8,7 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 import time
 
 from cryptography.hazmat.primitives import serialization
@@ -63,6 +64,40 @@ class Server:
 
     def stream(self, pool="work"):
         return self.request(f"$JS.API.STREAM.INFO.poold_{pool}") or {}
+
+
+class DelayingRelay(contextlib.ExitStack):
+    """For one connection. It holds each job's message back until that is published again, and then passes on both."""
+
+    def __init__(self, server):
+        super().__init__()
+        self.repeated = set()
+        self._listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
+        self._server = self.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+        self.callback(self._server.shutdown, socket.SHUT_RDWR)
+        self.url = f"nats://127.0.0.1:{self._listener.getsockname()[1]}"
+        threading.Thread(target=self._pass_down, daemon=True).start()
+
+    def _pass_down(self):
+        with self._listener.accept()[0] as client, contextlib.suppress(OSError):
+            threading.Thread(target=self._pass_up, args=[client], daemon=True).start()
+            while data := self._server.recv(65536):
+                client.sendall(data)
+            client.shutdown(socket.SHUT_RDWR)
+
+    def _pass_up(self, client):
+        held = {}
+        with client.makefile("rb") as reader, contextlib.suppress(OSError):
+            for line in reader:
+                if line.startswith(b"HPUB poold.work.job "):
+                    rest = reader.read(int(line.split()[-1]) + 2)
+                    job = rest.split(b"\r\n")[-2]
+                    if job not in held:
+                        held[job] = line + rest
+                        continue
+                    self.repeated.add(job)
+                    line = held[job] + line + rest
+                self._server.sendall(line)
 
 
 class Network:

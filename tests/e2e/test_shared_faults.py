@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from harness import free_port, is_alive, until
-from nats import accounts, await_connection, command_handler
+from nats import DelayingRelay, accounts, await_connection, command_handler
 
 
 def gated(gate, **keys):
@@ -88,16 +88,27 @@ def test_a_late_result_does_not_overwrite_a_newer_one(network, gate):
 
 
 def test_a_publish_that_is_repeated_makes_one_job(network):
+    with DelayingRelay(network.server().start()) as relay:
+        rpc = network.host(url=relay.url).rpc
+        rpc("pause", all_hosts=True)
+        sent = [rpc.send("submit", handler="echo", pool="work", args=number) for number in range(50)]
+        ids = [rpc.result(each)["id"] for each in sent]
+        assert [(job["id"], job["args"]) for job in rpc.jobs()] == list(zip(ids, range(50)))
+        assert len(relay.repeated) == 50
+
+
+def test_a_full_stream_refuses_jobs_clearly(network):
     server = network.server().start()
-    host = network.host()
-    server.process.send_signal(signal.SIGSTOP)
-    try:
-        sent = host.rpc.send("submit", handler="noop", pool="work")
-        # The daemon asks again before its other requests have had their time twice over.
-        until(lambda: "cannot use NATS" in host.log())
-    finally:
-        server.process.send_signal(signal.SIGCONT)
-    assert [job["id"] for job in host.rpc.jobs()] == [host.rpc.result(sent)["id"]]
+    rpc = network.host().rpc
+    rpc("pause")
+    kept = rpc.submit("noop", pool="work")
+    assert "error" not in server.request(
+        "$JS.API.STREAM.UPDATE.poold_work", server.stream()["config"] | {"max_msgs": 1}
+    )
+    for sent in [rpc.send(method, handler="noop", pool="work", args=[0] * 100) for method in ("submit", "submit_many")]:
+        with pytest.raises(Exception, match="store_failed: .*maximum messages exceeded"):
+            rpc.result(sent)
+    assert [job["id"] for job in rpc.jobs()] == [kept]
 
 
 def test_while_nats_is_away_submits_fail_local_pools_go_on_and_it_reconnects(network, gate):
