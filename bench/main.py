@@ -2,11 +2,21 @@
 
 import argparse
 import sys
+from itertools import chain
 from pathlib import Path
 
 import report
 import wide
 from rows import ROWS, Row
+from shared_wide import shared_features
+
+TABLES = {
+    "features": wide.features,
+    "history": wide.history,
+    "steady": wide.steady,
+    "latency": wide.latency,
+    "shared": shared_features,
+}
 
 
 def measure(row: Row, runs: int) -> report.Result:
@@ -19,7 +29,7 @@ def measure(row: Row, runs: int) -> report.Result:
 
 
 def main() -> int:
-    known = [row.name for row in ROWS] + list(wide.PARTS)
+    known = [row.name for row in ROWS] + list(TABLES)
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"all by default: {' '.join(known)}")
     parser.add_argument("--runs", type=int, default=3, help="of each comparison (3)")
@@ -35,9 +45,11 @@ def main() -> int:
         print(*([report.HEADER] if len(results) == 1 else []), results[-1].line(), sep="\n", flush=True)
     if options.chart:
         options.chart.write_text(report.chart(results))
-    for name in (name for name in wide.PARTS if name in parts):
+    for name in (name for name in TABLES if name in parts):
         print()
-        for cells in wide.table(name):
+        lines = TABLES[name]()
+        header = next(lines)
+        for cells in chain([header, ["---"] * len(header)], lines):
             print("| " + " | ".join(cells) + " |", flush=True)
     return 0 if all(result.is_met() for result in results) else 1
 

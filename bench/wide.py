@@ -63,6 +63,13 @@ def poolctl_rate(jobs: int, line: object, *words: str) -> float:
         return timed(poold, jobs, partial(poolctl, poold, *words, lines=(json.dumps(line) + "\n") * jobs))
 
 
+def followed_rate(jobs: int) -> float:
+    with Poold() as poold:
+        poold.helper("sh", "-c", 'exec "$0" --socket "$1" events --json > /dev/null', BIN / "poolctl", poold.socket)
+        time.sleep(0.2)
+        return poold.rate(jobs, window=1000)
+
+
 def retry_rate(jobs: int) -> float:
     """Each job fails twice."""
     with Poold('log_level = "error"') as poold:
@@ -83,6 +90,7 @@ def features() -> Lines:
         ("Args of 10 KiB", 5000, partial(socket_rate, bytes=10_240)),
         ("Args of 1 MiB", 50, partial(socket_rate, bytes=1 << 20, window=16)),
         ("submit with wait", 30_000, partial(socket_rate, options=',"wait":true')),
+        ("With poolctl events following", 100_000, followed_rate),
         ("100 priorities, mixed", 30_000, partial(socket_rate, options=',"priority":%')),
         ("A key on each", 30_000, partial(socket_rate, options=',"key":"k#"')),
         ("100 serial values", 20_000, partial(socket_rate, options=',"serial":"s%"')),
@@ -160,6 +168,7 @@ def history() -> Lines:
             ("list, the newest 100", partial(call, "list", newest=True)),
             ("list, the failed: none", partial(call, "list", state="failed")),
             ("poolctl list, 10,000", partial(poolctl, poold, "list", "-n", 10_000, "--after", 5_000_000)),
+            ("poolctl top, one frame", partial(poolctl, poold, "top")),
             ("cancel 1,000,000", partial(call, "cancel", batch="b")),
             ("retry 1,000,000", partial(call, "retry", batch="b")),
             (
@@ -196,14 +205,3 @@ def latency() -> Lines:
             ("result", waited["reply"]),
         ):
             yield [name, f"{offered:,}", *(figure(seconds * 1000) for seconds in times)]
-
-
-PARTS = {"features": features, "history": history, "steady": steady, "latency": latency}
-
-
-def table(name: str) -> Lines:
-    lines = PARTS[name]()
-    header = next(lines)
-    yield header
-    yield ["---"] * len(header)
-    yield from lines

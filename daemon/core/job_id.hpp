@@ -13,7 +13,7 @@ namespace poold {
 enum class JobId : std::int64_t {};
 
 /// Who gave a job its number: this daemon, or a shared pool. The value means nothing to another process.
-enum class Home : std::uint16_t { local };
+enum class Home : std::uint16_t { local };  // NOLINT(performance-enum-size): it is a number
 
 inline constexpr std::int64_t numbers_per_home = std::int64_t{1} << 48;
 /// Above every id that can be given out.

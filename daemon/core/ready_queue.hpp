@@ -16,8 +16,8 @@ namespace poold {
 class ReadyQueue {
  public:
   struct Entry {
-    JobId id;
-    Priority priority;
+    JobId id{};
+    Priority priority{};
     MonoTime since;
   };
 

@@ -27,7 +27,7 @@ std::vector<SharedPool*> SharedPools::of(const Batch& batch) const {
   return pools;
 }
 
-void SharedPools::on_each(std::vector<SharedPool*> pools, Deed deed, std::int64_t so_far,
+void SharedPools::on_each(std::vector<SharedPool*> pools, const Deed& deed, std::int64_t so_far,
                           Then<std::int64_t> then) {
   if (pools.empty()) return then(so_far);
   SharedPool& pool = *pools.back();
@@ -38,7 +38,7 @@ void SharedPools::on_each(std::vector<SharedPool*> pools, Deed deed, std::int64_
   });
 }
 
-void SharedPools::on_jobs(std::vector<JobId> ids,
+void SharedPools::on_jobs(const std::vector<JobId>& ids,
                           void (SharedPool::*deed)(std::vector<JobId>, Then<std::int64_t>),
                           std::int64_t so_far, Then<std::int64_t> then) const {
   const auto shares = std::make_shared<std::map<SharedPool*, std::vector<JobId>>>();

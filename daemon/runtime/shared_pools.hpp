@@ -27,11 +27,12 @@ class SharedPools : Pinned {
   [[nodiscard]] std::vector<SharedPool*> of(const Batch& batch) const;
 
   /// Does it on each in turn, and adds the counts to `so_far`. It stops at the first failure.
-  static void on_each(std::vector<SharedPool*> pools, Deed deed, std::int64_t so_far,
+  static void on_each(std::vector<SharedPool*> pools, const Deed& deed, std::int64_t so_far,
                       Then<std::int64_t> then);
   /// The same, giving each its share of `ids`, which are all shared.
-  void on_jobs(std::vector<JobId> ids, void (SharedPool::*deed)(std::vector<JobId>, Then<std::int64_t>),
-               std::int64_t so_far, Then<std::int64_t> then) const;
+  void on_jobs(const std::vector<JobId>& ids,
+               void (SharedPool::*deed)(std::vector<JobId>, Then<std::int64_t>), std::int64_t so_far,
+               Then<std::int64_t> then) const;
 
   void turn() const {
     for (const auto& [home, pool] : pools_) pool->turn();

@@ -51,7 +51,7 @@ std::vector<Trend::Second> Trend::last(std::chrono::seconds span) const {
 
 Trend::Summary Trend::summary() const {
   const std::vector<Second> minute = last(1min);
-  const auto idle = std::find_if(minute.rbegin(), minute.rend(), [](const Second& second) {
+  const auto idle = std::ranges::find_if(minute.rbegin(), minute.rend(), [](const Second& second) {
     return second.level == Level{} && second.flow == Flow{};
   });
   // A trickle is idle between its jobs, and a burst that has just begun should not be thinned out.

@@ -209,7 +209,7 @@ void Leases::send_end(JobId id, Lease& lease, State state, Attempt* attempt, boo
     if (!is_takeover) engine_.recorder.note_attempt(id, *lease.body->spec->group, end.state, *attempt);
   }
   lease.stage = Stage::ending;
-  outbox_.send_lasting(attempt != nullptr ? std::move(record) : end.text(nullptr),
+  outbox_.send_lasting(attempt != nullptr ? record : end.text(nullptr),
                        [this, id, is_takeover](Sequence stored) {
                          Lease& ended = leases_.at(id);
                          const Entry* now = index_.find(id);

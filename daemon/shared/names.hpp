@@ -5,7 +5,7 @@
 namespace poold::jetstream {
 
 /// A message's place in the stream. A job's number is that of the message that submitted it.
-enum class Sequence : std::int64_t { none, first };
+enum class Sequence : std::int64_t { none, first };  // NOLINT(performance-enum-size): it is a number
 
 constexpr Sequence after(Sequence sequence) {
   return Sequence{raw(sequence) + 1};
@@ -13,8 +13,8 @@ constexpr Sequence after(Sequence sequence) {
 
 /// What one pool is called on the server.
 struct Names {
-  explicit Names(const std::string& pool_name)
-      : pool(pool_name),
+  explicit Names(std::string pool_name)
+      : pool(std::move(pool_name)),
         stream("poold_" + pool),
         jobs(cat("poold.", pool, ".job")),
         log(cat("poold.", pool, ".log")) {}

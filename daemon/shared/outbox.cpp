@@ -39,7 +39,7 @@ void Outbox::send_record(const JsonObject& record, Then<Effect> then) {
   add({.body = cat(envelope_, record.text(), "]}"), .then = std::move(then)});
 }
 
-void Outbox::send_lasting(std::string record, std::function<void(Sequence)> stored) {
+void Outbox::send_lasting(std::string_view record, std::function<void(Sequence)> stored) {
   if (gathered_.size() + record.size() >= std::min(gathered_size, largest_record())) send_gathered();
   append_all(gathered_, gathered_.empty() ? "" : ",", record);
   gathered_for_.push_back(std::move(stored));

@@ -16,7 +16,7 @@ class Outbox : Pinned {
   void send_job(std::string body, Then<Effect> then);
   void send_record(const JsonObject& record, Then<Effect> then);
   /// For a record about an attempt. It shares a message with others, and is tried for as long as it takes.
-  void send_lasting(std::string record, std::function<void(Sequence)> stored);
+  void send_lasting(std::string_view record, std::function<void(Sequence)> stored);
 
   /// For every message that the follower reads.
   void note_read(const std::string& message_id, Effect effect);

@@ -62,6 +62,13 @@ class Server:
                         return json.loads(reader.read(int(line.split()[-1])))
         return None
 
+    def messages(self):
+        """Each one's subject and body."""
+        state = self.stream()["state"]
+        for sequence in range(state["first_seq"], state["last_seq"] + 1):
+            message = self.request("$JS.API.STREAM.MSG.GET.poold_work", {"seq": sequence})["message"]
+            yield message["subject"], json.loads(base64.b64decode(message["data"]))
+
     def stream(self, pool="work"):
         return self.request(f"$JS.API.STREAM.INFO.poold_{pool}") or {}
 
@@ -117,13 +124,13 @@ class Network:
         urls = json.dumps([f"nats://{route}" for route in routes])
         return [self.server(f'cluster {{ name: c, listen: "{route}", routes: {urls} }}').start() for route in routes]
 
-    def host(self, pool="", rest="", url=None, connect=True, top="", **options):
+    def host(self, pool="", rest="", url=None, connect=True, top="", flags=(), **options):
         """A daemon whose pool `work` is shared, as `host.rpc`."""
         host = Site(self.site.folder / f"host{len(self.hosts)}")
         host.folder.mkdir()
         self.hosts.append(host)
         url = url or ",".join(server.url for server in self.servers)
-        host.rpc = host.start(f'{top}\n[pools.work]\nshared = "{url}"\n{pool}\n{rest}', **options)
+        host.rpc = host.start(f'{top}\n[pools.work]\nshared = "{url}"\n{pool}\n{rest}', *flags, **options)
         if connect:
             await_connection(host.rpc)
         return host

@@ -1,6 +1,7 @@
 """A shared pool when daemons, servers and the network fail, and when its stream holds what it should not."""
 
 import os
+import random
 import shutil
 import signal
 
@@ -176,6 +177,38 @@ def test_what_arrives_is_checked_against_this_daemons_handlers(site, network):
     assert "has not" in strict.rpc("get", id=foreign)["waiting"] and not (site.folder / "ran").exists()
     network.host(rest=command_handler("other", "true"))
     assert strict.rpc.finished(foreign)["state"] == "succeeded"
+
+
+def garbled(value, chance):
+    """With one part changed, at any depth."""
+    if not isinstance(value, (dict, list)) or not value or chance.random() < 0.1:
+        return chance.choice(
+            [None, True, -1, 0.5, 2**47, 2**70, "", "x", [], {}, *range(40), "9999-01-01T00:00:00Z"]
+        )
+    changed, key = value.copy(), chance.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    changed[key] = garbled(value[key], chance)
+    return changed
+
+
+def test_garbled_messages_stop_no_daemon_and_all_agree(network):
+    server = network.server().start()
+    old = network.host().rpc
+    for options in [{}, {"key": "k", "key_for": "1h"}, {"batch": "b", "retries": 1, "backoff": 0}, {"delay": "1h"}]:
+        old("submit_many", handler="sleep", pool="work", jobs=[{"args": {"ms": 0}} | options, options])
+    old("cancel", state="scheduled")
+    old("wait")
+    old("pause", all_hosts=True)
+    old("pause")
+    old("retry", state="failed")
+    chance, real = random.Random(1), list(server.messages())
+    trim = {"do": "trim", "from": 1, "floor": 2, "count": 1, "pause_set_by": 0, "paused": False, "runs": []}
+    real.append(("poold.work.log", {"records": [trim | {"totals": [{"handler": "a", "owner": 0, "failed": 1}]}]}))
+    for subject, body in chance.choices(real, k=1500):
+        server.request(subject, garbled(body, chance))
+
+    new = network.host(flags=["--paused"]).rpc
+    old_view, new_view = ([(job["id"], job["state"], job["attempts"]) for job in rpc.jobs()] for rpc in (old, new))
+    assert old_view == new_view and old.pool("work")["set_aside"] == new.pool("work")["set_aside"] > 100
 
 
 def test_jobs_of_a_submit_many_that_was_cut_short_never_run(network):

@@ -67,9 +67,11 @@ class Overview {
     add_failing_handlers();
 
     std::vector<JsonView> running = JsonView(snapshot.running)["jobs"].items();
-    std::ranges::stable_sort(running, {}, [](JsonView job) { return job["started_at"].text(); });
+    std::ranges::sort(running, {},
+                      [](JsonView job) { return std::pair(job["started_at"].text(), job["id"].text()); });
     std::vector<JsonView> failed = JsonView(snapshot.failed)["jobs"].items();
-    std::ranges::stable_sort(failed, std::greater(), [](JsonView job) { return job["finished_at"].text(); });
+    std::ranges::sort(failed, std::greater(),
+                      [](JsonView job) { return std::pair(job["finished_at"].text(), job["id"].text()); });
     // Each list has a blank line, a heading and its titles. What one does not need goes to the other.
     const std::size_t used = static_cast<std::size_t>(std::ranges::count(view.text, '\n')) + 6;
     const std::size_t room = size.rows - std::min(size.rows, used);
@@ -100,8 +102,8 @@ class Overview {
     std::vector<JsonView::Member> pools = status_["pools"].members();
     std::erase_if(pools, [&](const JsonView::Member& pool) { return !stats_["pools"][pool.name.string()]; });
     if (const std::size_t most = std::max<std::size_t>(size_.rows / 2, 1); pools.size() > most) {
-      std::ranges::stable_sort(pools, std::greater(), [](const JsonView::Member& pool) {
-        return pool.value["queued"].integer() + pool.value["running"].integer();
+      std::ranges::sort(pools, {}, [](const JsonView::Member& pool) {
+        return std::pair(-pool.value["queued"].integer() - pool.value["running"].integer(), pool.name.text());
       });
       pools.resize(most);
     }
