@@ -7,7 +7,7 @@ import struct
 import subprocess
 from pathlib import Path
 
-from harness import BIN
+from harness import BIN, until
 
 TEST_DAEMON = BIN / "test-daemon"
 FOREVER = 1 << 62
@@ -71,7 +71,8 @@ class LoopDisk:
             os.close(descriptor)
 
     def restore_power(self):
-        subprocess.run([*self.enter, "umount", self.path], check=True)
+        # A process that was killed keeps its files for a moment after it can no longer be found.
+        until(lambda: subprocess.run([*self.enter, "umount", self.path]).returncode == 0)
         self._mount()
 
     def fill(self):
