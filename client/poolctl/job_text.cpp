@@ -96,6 +96,8 @@ std::int64_t print_logs(Link& link, JsonView id, std::optional<std::int64_t> att
                id.is_string() ? "a shared pool keeps only the end" : "log_limit sets how much is kept"));
     write_to(stream == "stdout" ? STDOUT_FILENO : STDERR_FILENO, data);
 
+    if (piece["notice"] && stream == streams.front())
+      tell(cat("job ", text_of(id), ": ", piece["notice"].string()));
     last_attempt = piece["attempt"].integer();
     if (last_attempt > 0) attempt = last_attempt;
     if (!piece["eof"].is_true() && (follow || !data.empty() || cut > 0)) {

@@ -68,6 +68,7 @@ class WarmWorker final : public Runner {
 
   void stop(Run& run) override {
     if (takes_one_job() || stage_ != Stage::serving) {
+      is_ended_on_request_ |= stage_ == Stage::serving && run.stop != StopCause::timeout;
       end(run.kill_grace);
       return;
     }
@@ -287,7 +288,7 @@ class WarmWorker final : public Runner {
   void leave() {
     engine_.descriptors.processes -= DescriptorBudget::for_warm_worker;
     engine_.descriptors.freed.wake();
-    engine_.dispatcher.gone(worker_, !dismissed_, problem_);
+    engine_.dispatcher.gone(worker_, !dismissed_ && !is_ended_on_request_, problem_);
   }
 
   [[nodiscard]] bool left_job_unread() const {
@@ -322,6 +323,8 @@ class WarmWorker final : public Runner {
   bool retired_ = false;
   /// It was sound when it was retired.
   bool dismissed_ = false;
+  /// As for a cancel, which is no fault of the worker's.
+  bool is_ended_on_request_ = false;
   /// Its runs are innocent, and follow their `on_interrupt`.
   bool ended_for_a_job_ = false;
   /// What went wrong with the process, and what the pool is charged with.

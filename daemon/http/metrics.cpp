@@ -111,7 +111,7 @@ void add_pools(Exposition& out, const ByName<PoolFigures>& pools) {
   family("workers_idle", "gauge", "Workers with no job.", [](Of pool) { return pool.idle; });
   family("workers_limit", "gauge", "The most workers that the pool may have now.",
          [](Of pool) { return pool.limit; });
-  family("worker_restarts_total", "counter", "Warm workers that died, had to be ended, or did not start.",
+  family("worker_restarts_total", "counter", "Warm workers that died, timed out, or did not start.",
          [](Of pool) { return pool.counts.workers_lost; });
   family("pool_paused", "gauge", "1 while the pool is paused.", [](Of pool) { return int{pool.paused}; });
   family("pool_stuck", "gauge", "1 while status reports a problem with the pool.",

@@ -38,9 +38,10 @@ Paging read_paging(const Fields& params) {
 void list(Call& call, const Fields& params, const Host& /*host*/) {
   const JobFilter filter = read_filter(call, params);
   JsonObject result;
-  for (const auto& [home, pool] : call.engine.shared.all()) {
-    const SharedPool::Health health = pool->health();
-    if (filter.pool == nullptr && !health.is_reachable) result = JsonObject().add("problem", health.problem);
+  for (const auto& [name, pool] : call.engine.catalog().pools()) {
+    const SharedPool* shared = call.engine.shared.of(pool);
+    if (filter.pool == nullptr && shared != nullptr && !shared->health().is_reachable)
+      result = JsonObject().add("problem", call.engine.pools.hindrance(pool));
   }
   list_jobs(
       call.engine, filter, read_paging(params),

@@ -24,8 +24,10 @@ struct LogRequest {
 
 void read_log(Call& call, LogRequest request);
 
-void answer(Call& call, const OutputPiece& piece, std::uint32_t attempt, bool complete) {
+void answer(Call& call, const OutputPiece& piece, std::uint32_t attempt, bool complete,
+            std::string_view notice = {}) {
   JsonObject result;
+  result.add_given("notice", notice);
   result.add("data", Binary{piece.data}).add("next", piece.next).add("cut", piece.cut);
   call.answer(result.add("eof", complete && piece.at_end).add("attempt", attempt));
 }
@@ -97,7 +99,9 @@ bool read_live(Call& call, LogRequest request, const SharedPool::Glance& job) {
     call.watch<LogFollower>(request);
     call.step_aside();
   } else {
-    answer(call, piece, *request.attempt, false);
+    const bool is_elsewhere = is_shared(request.id) && is_running && run == nullptr;
+    answer(call, piece, *request.attempt, false,
+           is_elsewhere ? "it runs on another host; its output comes here when the attempt ends" : "");
   }
   return true;
 }

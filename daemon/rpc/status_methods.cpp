@@ -18,7 +18,8 @@ JsonObject pool_json(Engine& engine, const Pool& pool) {
     object.add("shared", true)
         .add("running_here", pool.crew.load())
         .add_given("paused_all_hosts", everywhere.holds());
-    object.add_given("set_aside", shared->health().set_aside);
+    const SharedPool::Health health = shared->health();
+    object.add_given("set_aside", health.set_aside).add_given("notice", health.notice);
   }
   object.add("min_workers", pool.rules.min_workers)
       .add("max_workers", pool.exists ? pool.rules.max_workers : 0)

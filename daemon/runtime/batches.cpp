@@ -1,5 +1,6 @@
 #include "daemon/runtime/batches.hpp"
 
+#include "common/random.hpp"
 #include "daemon/runtime/engine.hpp"
 #include "proto/json_writer.hpp"
 
@@ -23,6 +24,8 @@ std::string Batches::new_name(Uid owner) {
   last_number_ = std::max(last_number_, raw(engine_.intake.next_id()) - 1);
   for (;;) {
     std::string name = cat("map-", ++last_number_);
+    // Other daemons count too, and their batches meet this one's in a shared pool.
+    if (!engine_.shared.all().empty()) append_all(name, '-', random_hex(4));
     if (engine_.catalog().find_batch(owner, name) == nullptr && engine_.catalog().find_pool(name) == nullptr)
       return name;
   }

@@ -153,7 +153,7 @@ void Dispatcher::prepare(const Action& action) {
   run.timeout = policy.timeout;
   run.kill_grace = policy.kill_grace;
   run.record.number = job.attempts;
-  engine_.meter.count_start(*run.group, action.waited);
+  if (!is_shared(run.id)) engine_.meter.count_start(*run.group, action.waited);
 
   if (shared != nullptr) {
     run.stage = Run::Stage::committing;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/core/scheduler.hpp"
+#include "daemon/runtime/attempt.hpp"
 #include "daemon/runtime/histogram.hpp"
 #include "daemon/runtime/loop.hpp"
 #include "daemon/runtime/trend.hpp"
@@ -9,7 +10,8 @@ namespace poold {
 
 struct Engine;
 
-/// Counts what has happened since the daemon started. Unlike a Tally, no count here ever falls.
+/// Counts what has happened since the daemon started. Unlike a Tally, no count here ever falls. A shared
+/// pool's jobs are counted as the stream tells of them, wherever they run.
 class Meter : Pinned {
  public:
   struct OfHandler {
@@ -29,10 +31,11 @@ class Meter : Pinned {
   explicit Meter(Engine& engine);
 
   void count_start(const Group& group, Duration waited) { select(group).pool->wait.add(waited); }
-  void count_attempt(const Group& group, Duration ran, Reason failure) {
+  void count_attempt(const Group& group, const Attempt& attempt) {
     const Selected& selected = select(group);
-    selected.pool->run.add(ran);
-    if (failure != Reason::none) ++selected.handler->failed_attempts[raw(failure)];
+    selected.pool->run.add(
+        std::max(attempt.finished_at - attempt.started_at.value_or(attempt.finished_at), Duration{}));
+    if (attempt.reason != Reason::none) ++selected.handler->failed_attempts[raw(attempt.reason)];
   }
   void count_end(const Group& group, State state) { ++select(group).handler->finished[raw(state)]; }
   /// Has the trends brought up to date at the end of this second. An idle daemon thus sets no timer.

@@ -3,10 +3,10 @@
 #include "daemon/runtime/engine.hpp"
 
 namespace poold {
-namespace {
 
 /// The error's own text is left out: a handler may have put args in it.
-void log_attempt(JobId id, const Group& group, State state, const Attempt& attempt) {
+void Recorder::log_attempt(JobId id, const Group& group, State state, const Attempt& attempt) const {
+  if (attempt.state == State::succeeded && !logs_successes_) return;
   const log::Level level = attempt.state == State::failed ? log::Level::warn : log::Level::debug;
   if (!log::is_on(level)) return;
   std::string message = cat("attempt ", attempt.number, ' ', name_of(attempt.state));
@@ -14,8 +14,6 @@ void log_attempt(JobId id, const Group& group, State state, const Attempt& attem
   if (!is_final(state)) message += "; it will run again";
   log::write(level, message, {id, group.key.handler, group.pool->name});
 }
-
-}  // namespace
 
 void Recorder::record_attempt(JobId id, const Group& group, State state, Attempt& attempt) {
   std::vector<Ended>& ended = engine_.scheduler.ended();
@@ -34,19 +32,13 @@ void Recorder::record_attempt(JobId id, const Group& group, State state, Attempt
     record_marks(id);
     announce_attempt_end(id, group, state, attempt);
   }
-  note_attempt(id, group, state, attempt);
+  engine_.meter.count_attempt(group, attempt);
+  log_attempt(id, group, state, attempt);
 }
 
 void Recorder::announce_attempt_end(JobId id, const Group& group, State state, const Attempt& attempt) const {
   engine_.events.of_job(id, group, state, attempt.number, attempt.reason);
   engine_.watchers.of_job(id, group, [](Watcher& watcher) { watcher.on_attempt_end(); });
-}
-
-void Recorder::note_attempt(JobId id, const Group& group, State state, const Attempt& attempt) const {
-  const Duration ran =
-      std::max(attempt.finished_at - attempt.started_at.value_or(attempt.finished_at), Duration{});
-  engine_.meter.count_attempt(group, ran, attempt.reason);
-  if (attempt.state != State::succeeded || logs_successes_) log_attempt(id, group, state, attempt);
 }
 
 void Recorder::record_ended(WallTime now) {

@@ -17,8 +17,7 @@ class Recorder : Pinned {
 
   /// For an attempt that the core has just been told of, and whose job it gave `state`.
   void record_attempt(JobId id, const Group& group, State state, Attempt& attempt);
-  /// The part of that which is not for the store: the log and the metrics.
-  void note_attempt(JobId id, const Group& group, State state, const Attempt& attempt) const;
+  void log_attempt(JobId id, const Group& group, State state, const Attempt& attempt) const;
   /// Whether it is a failure that its own waiting submitter takes.
   [[nodiscard]] bool is_claimed(const Ended& job) const;
   /// To the watchers, the subscribers and the meter.

@@ -35,8 +35,10 @@ class SharedPool : Pinned {
   };
 
   struct Health {
-    /// Why the server cannot be used, or what it holds that this daemon cannot run. Or empty.
+    /// Why the server cannot be used, or empty.
     std::string problem;
+    /// What it holds that this daemon leaves to others, or empty.
+    std::string notice;
     bool is_reachable = false;
     /// Whether it has read all that the server held, at some time.
     bool is_loaded = false;

@@ -26,9 +26,12 @@ Follower::Follower(Loop& loop, Link& link, Requests& requests, const Names& name
   timer_.after(follower_tick);
 }
 
+std::string Follower::problem(std::string_view why) const {
+  return cat("cannot use NATS: ", !link_.is_up() ? link_.problem() : !problem_.empty() ? problem_ : why);
+}
+
 Error Follower::unreachable(std::string_view why) const {
-  const std::string_view cause = !link_.is_up() ? link_.problem() : !problem_.empty() ? problem_ : why;
-  return {ErrorKind::store_failed, cat("pool ", names_.pool, " cannot use NATS: ", cause)};
+  return {ErrorKind::store_failed, cat("pool ", names_.pool, ' ', problem(why))};
 }
 
 void Follower::restart() {

@@ -33,6 +33,8 @@ class Follower : Pinned {
   [[nodiscard]] bool is_reachable() const { return problem_.empty(); }
   /// For how long `is_reachable` has been as it is.
   [[nodiscard]] Duration steady_for() const { return mono_now() - changed_at_; }
+  /// `why` serves if it knows no better cause.
+  [[nodiscard]] std::string problem(std::string_view why = {}) const;
   [[nodiscard]] Error unreachable(std::string_view why = {}) const;
 
  private:

@@ -154,6 +154,7 @@ void Index::start(const Fields& record, const Fields& message, std::size_t bytes
   if (entry == nullptr || !entry->is_waiting() || entry->ticket != record.require("ticket", read_sequence) ||
       record.integer("attempt", 1, 1 << 26) != entry->attempts + 1)
     return;
+  if (is_news_) engine_.meter.count_start(*entry->group, std::max(now_ - entry->time, Duration{}));
   ++entry->attempts;
   entry->time = now_;
   add_bytes(*entry, bytes);
@@ -186,6 +187,7 @@ void Index::end_attempt(const Fields& record, std::size_t bytes) {
 
   Attempt attempt =
       (is_news_ ? EndRecord::read_attempt(record) : std::nullopt).value_or(Attempt{.number = entry.attempts});
+  if (attempt.started_at) engine_.meter.count_attempt(*entry.group, attempt);
   for (const Stream stream : both_streams) {
     if (!attempt.details || attempt.details->output[raw(stream)].total == 0) continue;
     engine_.watchers.of_job(id, *entry.group, [&](Watcher& watcher) {

@@ -206,7 +206,7 @@ void Leases::send_end(JobId id, Lease& lease, State state, Attempt* attempt, boo
       end.state = State::failed;
       record = end.text(attempt);
     }
-    if (!is_takeover) engine_.recorder.note_attempt(id, *lease.body->spec->group, end.state, *attempt);
+    if (!is_takeover) engine_.recorder.log_attempt(id, *lease.body->spec->group, end.state, *attempt);
   }
   lease.stage = Stage::ending;
   outbox_.send_lasting(attempt != nullptr ? record : end.text(nullptr),

@@ -201,9 +201,8 @@ class Link::Session {
       for (const Mailbox::Slot& slot : mailbox_.slots) listen(slot.channel, subjects_[raw(slot.channel)]);
       Mailbox::take_change(made, &mailbox_);
     } catch (const std::runtime_error& failure) {
-      mailbox_.post([why = without_secrets(failure.what(), settings_.urls)](Link& link) {
-        link.take_state(why, 0, true);
-      });
+      mailbox_.post([why = without_secrets(cat(failure.what(), " (", join(settings_.urls, ", "), ')'),
+                                           settings_.urls)](Link& link) { link.take_state(why, 0, true); });
     }
   }
 

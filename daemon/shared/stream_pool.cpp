@@ -66,11 +66,11 @@ class StreamPool final : public SharedPool {
   [[nodiscard]] Pause pause_state() const override { return index_.pause(); }
 
   [[nodiscard]] Health health() const override {
-    Health health{{}, follower_.is_reachable(), follower_.is_loaded(), index_.set_aside()};
+    Health health{{}, {}, follower_.is_reachable(), follower_.is_loaded(), index_.set_aside()};
     if (const std::string handler = leases_.missing_handler(); !handler.empty())
-      health.problem =
+      health.notice =
           cat("jobs of the handler ", quote(handler), " wait for a host whose config has it in this pool");
-    if (!health.is_reachable) health.problem = follower_.unreachable().what();
+    if (!health.is_reachable) health.problem = follower_.problem();
     return health;
   }
 

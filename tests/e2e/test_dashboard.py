@@ -8,6 +8,7 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
 from harness import until
+from nats import command_handler
 from web import Dashboard
 
 pytestmark = pytest.mark.release
@@ -89,6 +90,7 @@ def test_a_stuck_job_and_a_failing_handler_are_found_and_dealt_with(site, rpc, g
     gate.release(stuck)
     browser.shows("first\nsecond", "stdout")
     browser.press(f"Cancel job {stuck}")
+    browser.switch_to.alert.accept()
     assert rpc.finished(stuck)["state"] == "cancelled"
 
     browser.press("Batches")
@@ -119,6 +121,28 @@ def test_a_stuck_job_and_a_failing_handler_are_found_and_dealt_with(site, rpc, g
     browser.type("flaky")
     until(lambda: len(browser.find_elements(By.CSS_SELECTOR, "tbody tr")) == 2)
     assert browser.get_log("browser") == []
+
+
+def test_a_shared_pool(site, network, gate):
+    server = network.server().start()
+    front, _ = (network.host(rest=command_handler("gated", *gate.args["argv"])).rpc for _ in range(2))
+    front("pause")
+    job = front.submit("gated")
+    gate.started()
+    front("pause", all_hosts=True)
+    with Browser(site) as browser:
+        browser.get(Dashboard(front).url)
+        browser.shows("paused on all hosts", "Pools")
+        browser.press("Resume pool work")
+        browser.switch_to.alert.accept()
+        browser.shows("paused on this host", "Pools")
+        browser.press(job)
+        browser.shows("it runs on another host", "Output")
+        gate.release(job)
+        browser.shows("succeeded")
+        server.kill()
+        browser.press("Overview")
+        browser.shows("Nothing is running in the pools that can be reached")
 
 
 def test_keyboard_colours_text_and_the_token(site, rpc, browser):

@@ -65,6 +65,10 @@ def test_workers_and_pools(site):
     assert take(listener, 3, "type", "state", "slot") == [
         ("worker", state, 0) for state in ("starting", "ready", "lost")
     ]
+    cancelled = rpc.submit("later", 99)
+    until(lambda: rpc.state(cancelled) == "running")
+    rpc("cancel", ids=[cancelled])
+    assert take(listener, 3, "type", "state") == [("worker", state) for state in ("starting", "ready", "retired")]
     rpc("pause")
     rpc("pause")
     rpc("resize", pool="app", max_workers=3)

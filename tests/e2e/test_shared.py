@@ -53,6 +53,7 @@ def test_a_daemon_takes_only_as_many_as_it_has_free_workers(network, pair, gate)
     assert [(host.rpc.pool("work")["running_here"]) for host in (front, back, third)] == [0, 2, 3]
     assert (front.rpc.pool("work")["running"], front.rpc.state(ids[5])) == (5, "queued")
     assert front.rpc("stats")["pools"]["work"]["oldest_queued"] > 0
+    assert "runs on another host" in front.ctl("logs", ids[0]).err and not back.ctl("logs", ids[0]).err
     gate.release(ids[0])
     assert gate.started() == ids[5]
     assert front.rpc("cancel", pool="work") == {"count": 5}
@@ -66,6 +67,13 @@ def test_retries_backoff_timeouts_delay_cancel_and_retry(pair):
     flaky = shell(front.rpc, "echo try $POOLD_ATTEMPT; test $POOLD_ATTEMPT -ge 4", retries=2, backoff="50ms")
     job = front.rpc.finished(flaky)
     assert (job["state"], job["attempts"], [each["reason"] for each in job["history"]]) == ("failed", 3, ["exit"] * 2)
+    for host in pair:
+        assert (
+            until(lambda: (counts := host.rpc("stats")["pools"]["work"]["handlers"]["shell"])["failed"] and counts)[
+                "failed_attempts"
+            ]
+            == 3
+        )
     states = iter(lambda: listener.event()["state"], "failed")
     assert [state for state in states if state != "scheduled"] == ["queued", "running"] * 3
     assert back.rpc("retry", ids=[flaky]) == {"count": 1} and front.rpc.finished(flaky)["state"] == "succeeded"
@@ -116,6 +124,11 @@ def test_poolctl_map_batches_and_output(pair):
     assert cut.out.endswith("\n200000\n") and "a shared pool keeps only the end" in cut.err
     last = front.rpc("list", newest=True, limit=1)["jobs"][0]["id"]
     assert front.ctl("logs", last).out == cut.out
+
+
+def test_no_two_daemons_give_a_batch_the_same_name(pair):
+    assert len({host.rpc("open_batch")["batch"] for host in pair}) == 2
+    assert "gaps" in pair[0].ctl("wait", "work:1-9", status=2).err
 
 
 def test_lists_page_through_local_and_shared_jobs(pair):

@@ -118,7 +118,7 @@ def test_while_nats_is_away_submits_fail_local_pools_go_on_and_it_reconnects(net
     waiter = host.connect()
     sent = waiter.send("submit", handler="noop", pool="work")
     assert host.rpc.run("echo", 1)["result"] == 1
-    assert "cannot use NATS" in host.rpc.pool("work")["problem"] and "left out" in host.ctl("list").err
+    assert host.rpc.pool("work")["problem"].startswith("cannot use NATS: ") and "left out" in host.ctl("list").err
     with pytest.raises(Exception, match="store_failed: pool work cannot use NATS"):
         waiter.result(sent)
     for method, params in [("get", {"id": "work:1"}), ("wait", {}), ("cancel", {"state": "queued"})]:
@@ -173,7 +173,8 @@ def test_what_arrives_is_checked_against_this_daemons_handlers(site, network):
     )
     assert strict.rpc.finished(bad)["reason"] == "spawn"
     assert strict.rpc.pool("work")["set_aside"] == strict.log().count("set aside message") == len(unreadable)
-    until(lambda: "'other' wait for a host" in strict.rpc.pool("work").get("problem", ""))
+    until(lambda: "'other' wait for a host" in strict.rpc.pool("work").get("notice", ""))
+    assert "problem" not in strict.rpc.pool("work")
     assert "has not" in strict.rpc("get", id=foreign)["waiting"] and not (site.folder / "ran").exists()
     network.host(rest=command_handler("other", "true"))
     assert strict.rpc.finished(foreign)["state"] == "succeeded"

@@ -44,7 +44,9 @@ int run_status(Cli& cli) {
                count("failed", true),
                count("cancelled", false),
                {notes_on(pool), Style::warning}});
-    if (pool["problem"]) append_all(problems, name.string(), ": ", pool["problem"].string(), '\n');
+    for (const JsonView text : {pool["problem"], pool["notice"]}) {
+      if (text) append_all(problems, name.string(), ": ", text.string(), '\n');
+    }
   }
   print(cat("poold ", status["version"].string(), " is ", status["state"].string(), " (pid ",
             status["pid"].text(), ", containment: ", status["containment"].string(), ")\n\n"));

@@ -61,6 +61,7 @@ class Top {
 
   void refresh() {
     next_refresh_ = mono_now() + 1s;
+    if (!unconfirmed_ && mono_now() - last_key_ > 10s) message_.clear();
     if (!link_) link_.emplace(endpoint_, Start::never);
     is_late_ = !awaited_.empty();
     if (is_late_) return;
@@ -107,6 +108,7 @@ class Top {
     View view = overview_of(snapshot_, chosen_, body);
     choices_ = std::move(view.choices);
     if (is_open_ && !job_.empty()) view.text = details_of(JsonView(job_), output_, body);
+    if (!link_) view.text.clear();
     std::vector<std::string_view> lines = split(view.text, '\n');
     lines.resize(body.rows);
     std::string text;
@@ -124,6 +126,7 @@ class Top {
 
   void press(char key) {
     message_.clear();
+    last_key_ = mono_now();
     if (const auto deed = std::exchange(unconfirmed_, nullptr)) return key == 'y' ? deed() : void();
     if (key == 'q') is_done_ = true;
     if (key == Screen::escape || (key == '\n' && is_open_)) {
@@ -174,10 +177,16 @@ class Top {
     JsonObject params = JsonObject().add("pool", chosen_.pool);
     if (!pool) {
       message_ = "Choose a pool first, with ↑ and ↓.";
+    } else if (key == 'p' && pool["paused_all_hosts"]) {
+      confirm(cat("Lift the pause of pool ", chosen_.pool, " on all hosts?"),
+              [this, params = params.add("all_hosts", true)] {
+                act("resume", params, "Lifted the pause on all hosts");
+              });
     } else if (key == 'p') {
       const bool is_paused = pool["paused"].is_true();
-      act(is_paused ? "resume" : "pause", params.add_given("all_hosts", pool["paused_all_hosts"]),
-          cat(is_paused ? "Resumed" : "Paused", " pool ", chosen_.pool));
+      act(is_paused ? "resume" : "pause", params,
+          cat(is_paused ? "Resumed" : "Paused", " pool ", chosen_.pool,
+              pool["shared"] ? " on this host" : ""));
     } else {
       const std::int64_t limit =
           std::max<std::int64_t>(pool["max_workers"].integer() + (key == '-' ? -1 : 1), 1);
@@ -217,6 +226,7 @@ class Top {
   std::array<std::string, 2> output_;
 
   std::string message_;
+  MonoTime last_key_;
   std::function<void()> unconfirmed_;
   bool is_done_ = false;
 };

@@ -10,6 +10,11 @@ int run_wait(Cli& cli) {
   cli.param("--pool", "NAME", "For your jobs in this pool", as_text);
   cli.param("--timeout", "DURATION", "Give up after this long, with status 124", as_duration);
   cli.parse(0, any_number);
+  // To skip the gaps would also skip a failed job that has been pruned.
+  for (const std::string& word : cli.words) {
+    if (word.find(':') != std::string::npos && word.find('-', word.rfind(':')) != std::string::npos)
+      cli.refuse("a shared pool's ids have gaps, so wait takes no range of them; list them, or use --batch");
+  }
   if (!cli.words.empty()) cli.params.add("ids", JsonView(as_ids(join(cli.words, ","))));
 
   Link link = cli.connect();

@@ -77,6 +77,7 @@ class Overview {
     const std::size_t room = size.rows - std::min(size.rows, used);
     running.resize(std::min(running.size(), room - std::min(failed.size(), room / 2)));
     failed.resize(std::min(failed.size(), room - running.size()));
+    is_partial_ = static_cast<bool>(JsonView(snapshot.running)["problem"]);
     add_running(running);
     add_failures(failed);
   }
@@ -112,7 +113,7 @@ class Overview {
 
   void add_pools() {
     constexpr std::size_t other_columns = 76;
-    Table table({"", "POOL", ">WORKERS", ">QUEUED", ">OLDEST", ">JOBS/S", "", ">WAIT", ">RUN", ">EMPTY IN"});
+    Table table({"", "POOL", ">BUSY", ">QUEUED", ">OLDEST", ">JOBS/S", "", ">WAIT", ">RUN", ">EMPTY IN"});
     const std::vector<JsonView::Member> pools = shown_pools();
     for (const auto& [name, pool] : pools) {
       const JsonView stats = stats_["pools"][name.string()];
@@ -133,7 +134,12 @@ class Overview {
       line(cat("   and ", counted(static_cast<std::int64_t>(all - pools.size()), "quieter pool")),
            Style::faint);
     for (const auto& [name, pool] : pools) {
+      if (pool["shared"])
+        line(cat(name.string(), ": shared; ", pool["running_here"].text(), " of its ", pool["running"].text(),
+                 " running jobs here", pool["paused_all_hosts"] ? "; paused on all hosts" : ""),
+             Style::faint);
       if (pool["problem"]) line(cat(name.string(), ": ", pool["problem"].string()), Style::bad);
+      if (pool["notice"]) line(cat(name.string(), ": ", pool["notice"].string()), Style::warning);
     }
   }
 
@@ -157,13 +163,14 @@ class Overview {
     for (const auto& pool : status_["pools"].members()) total += pool.value["running"].integer();
     Table table({"", ">ID", "POOL", ">TIME", "PROGRESS", "COMMAND"});
     for (const JsonView job : jobs)
-      table.add({marker(job), text_of(job["id"]), job["pool"].string(), run_time(job), progress_of(job),
-                 command_of(job).substr(0, 300)});
+      table.add({marker(job), text_of(job["id"]),
+                 job["pool"].string() + (job["host"] ? " on " + job["host"].string() : ""), run_time(job),
+                 progress_of(job), command_of(job).substr(0, 300)});
     add_list(cat("Running, longest first (", total, ')'), table, jobs.empty());
   }
 
   void add_failures(const std::vector<JsonView>& jobs) {
-    Table table({"", ">ID", "HANDLER", ">AGO", "REASON", "ERROR"});
+    Table table({"", ">ID", "HANDLER", ">AGO", "REASON", "ERROR OR COMMAND"});
     for (const JsonView job : jobs) {
       const Duration ago =
           std::chrono::floor<std::chrono::seconds>(wall_now() - parse_time(job["finished_at"].string()));
@@ -182,13 +189,17 @@ class Overview {
   void add_list(std::string_view heading, const Table& table, bool is_empty) {
     view.text += '\n';
     line(heading, Style::bold);
-    view.text += is_empty ? styled("   none", Style::faint) + '\n' : table.text(size_.columns);
+    view.text += is_empty ? styled(is_partial_ ? "   none in the pools that can be reached" : "   none",
+                                   Style::faint) +
+                                '\n'
+                          : table.text(size_.columns);
   }
 
   JsonView status_;
   JsonView stats_;
   const Choice& chosen_;
   Screen::Size size_;
+  bool is_partial_ = false;
 };
 
 }  // namespace

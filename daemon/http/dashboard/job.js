@@ -22,7 +22,8 @@ async function output(id, stream, attempt) {
   let [offset, first] = [0, Infinity];
   // The end of a long output can come in two pieces.
   for (let pieces = 0; pieces < 2; pieces++) {
-    const { data, next, eof } = await call('logs', { id, stream, attempt, offset, tail });
+    const { data, next, eof, notice } = await call('logs', { id, stream, attempt, offset, tail });
+    if (notice && stream === 'stdout') return [card('Output', null, h('p', { class: 'faint' }, notice))];
     const bytes = typeof data === 'string' ? new TextEncoder().encode(data) : Uint8Array.from(atob(data.base64), (byte) => byte.charCodeAt(0));
     text += decoder.decode(bytes, { stream: !eof });
     [offset, first] = [next, Math.min(first, next - bytes.length)];

@@ -49,6 +49,7 @@ export async function jobs(query, status) {
         page.older && h('a', { key: 'older', href: address('jobs', { ...filter, before: page.older.join() }) }, 'Older'),
         bulk && (isFinished ? bulkButton('retry', filter, 'Retry all') : bulkButton('cancel', filter, 'Cancel all')),
       ],
+      page.problem && h('p', { class: 'warning' }, page.problem),
       table(rows, (job) => job.id, [
         ['Job', '', (job) => jobLink(job.id)],
         ['State', '', stateOf],

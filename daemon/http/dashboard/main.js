@@ -19,7 +19,7 @@ let isPressed = false;
 
 /** @type {(status: any) => string[]} */
 function problemsOf(status) {
-  const ofPools = Object.entries(status.pools).map(([name, pool]) => pool.problem && `${name}: ${pool.problem}`);
+  const ofPools = Object.entries(status.pools).map(([name, { problem, notice }]) => (problem ?? notice) && `${name}: ${problem ?? notice}`);
   return [status.problem, ...ofPools].filter(Boolean);
 }
 

@@ -26,9 +26,9 @@ function charts(histories) {
 }
 
 /** @type {(pool: any) => Item} */
-function outlook({ problem, paused, stats }) {
+function outlook({ problem, paused, paused_all_hosts: everywhere, shared, stats }) {
   if (problem) return h('span', { class: 'failed' }, 'stuck');
-  if (paused) return h('span', { class: 'warning' }, 'paused');
+  if (paused) return h('span', { class: 'warning' }, everywhere ? 'paused on all hosts' : shared ? 'paused on this host' : 'paused');
   if (stats.time_to_empty !== null) return h('span', {}, `empty in ${format.span(stats.time_to_empty)}`);
   return stats.oldest_queued > 1 ? h('span', { class: 'warning' }, 'falling behind') : h('span', { class: 'succeeded' }, 'keeping up');
 }
@@ -44,7 +44,9 @@ function sizeField({ name, max_workers: value }) {
 /** @type {(pool: any) => Item} */
 function pauseButton({ name, paused, paused_all_hosts: everywhere }) {
   const [text, done] = paused ? ['Resume', 'Resumed'] : ['Pause', 'Paused'];
-  const onclick = () => act(text.toLowerCase(), { pool: name, all_hosts: everywhere }, `${done} pool ${name}`);
+  const onclick = everywhere
+    ? () => confirm(`Lift the pause of pool ${name} on all hosts?`) && act('resume', { pool: name, all_hosts: true }, 'Lifted the pause on all hosts')
+    : () => act(text.toLowerCase(), { pool: name }, `${done} pool ${name}`);
   return h('button', { 'aria-label': `${text} pool ${name}`, onclick }, text);
 }
 
@@ -53,7 +55,7 @@ function poolTable(pools) {
   /** @type {(title: string, state: string) => [string, string, (pool: any) => Item]} */
   const counted = (title, state) => [title, 'number', (pool) => countLink(pool[state], { pool: pool.name, state })];
   return table(pools, (pool) => pool.name, [
-    ['Pool', '', (pool) => h('a', { href: address('jobs', { pool: pool.name }) }, pool.name)],
+    ['Pool', '', ({ name, shared }) => [h('a', { href: address('jobs', { pool: name }) }, name), shared && h('span', { class: 'faint' }, ' shared')]],
     ['Outlook', '', outlook],
     counted('Running', 'running'),
     counted('Queued', 'queued'),
@@ -72,7 +74,8 @@ function poolTable(pools) {
 /** A handler whose jobs have retries left is in no list of failures. @type {(pools: any[]) => Item[]} */
 function failingHandlers(pools) {
   const rows = pools
-    .flatMap(({ name: pool, stats }) => Object.entries(stats.handlers).map(([handler, counts]) => ({ pool, handler, ...counts })))
+    .flatMap(({ name: pool, failed, stats }) =>
+      Object.entries(stats.handlers).map(([handler, counts]) => ({ pool, handler, mayHaveFailed: failed > 0 && counts.failed > 0, ...counts })))
     .filter((row) => row.failed_attempts > 0)
     .sort((a, b) => b.failed_attempts - a.failed_attempts);
   const failing = table(rows, ({ pool, handler }) => `${pool} ${handler}`, [
@@ -80,15 +83,16 @@ function failingHandlers(pools) {
     ['Pool', '', (row) => row.pool],
     ['Failed attempts', 'number', (row) => format.count(row.failed_attempts)],
     ['Share of its attempts', 'number', (row) => `${format.brief((100 * row.failed_attempts) / (row.failed_attempts + row.succeeded))}%`],
-    ['Failed jobs', 'number', ({ pool, handler, failed }) => countLink(failed, { pool, handler, state: 'failed' })],
-    ['', 'actions', ({ pool, handler }) => bulkButton('retry', { pool, handler, state: 'failed' }, 'Retry failed')],
+    ['With no retry left', 'number', (row) => format.count(row.failed)],
+    ['', 'actions', ({ pool, handler, mayHaveFailed }) => mayHaveFailed && bulkButton('retry', { pool, handler, state: 'failed' }, 'Retry failed')],
   ], '');
   return rows.length > 0 ? [card('Handlers that have failed', h('span', { class: 'faint' }, 'since the daemon started'), failing)] : [];
 }
 
-/** @type {(running: any[], failed: any[]) => Item} */
-function jobTables(running, failed) {
+/** @type {(running: any[], failed: any[], isPartial: boolean) => Item} */
+function jobTables(running, failed, isPartial) {
   const shown = 8;
+  const where = isPartial ? ' in the pools that can be reached' : '';
   /** @type {(state: string) => Item} */
   const all = (state) => h('a', { href: address('jobs', { state }) }, `All ${state}`);
   running.sort((a, b) => Date.parse(a.started_at) - Date.parse(b.started_at));
@@ -100,14 +104,14 @@ function jobTables(running, failed) {
       ['For', 'number', format.runTime],
       ['Progress or args', 'long', (job) => (job.progress !== null || job.message ? progressOf(job) : h('code', {}, format.args(job)))],
       ['', 'actions', jobButton],
-    ], 'Nothing is running.')),
+    ], `Nothing is running${where}.`)),
     card('Latest failures', all('failed'), table(failed.slice(0, shown), (job) => job.id, [
       ['Job', '', (job) => jobLink(job.id)],
       ['Handler', '', (job) => job.handler],
       ['When', 'number', (job) => format.relative(job.finished_at)],
       ['Error', 'long failed', (job) => job.error?.trim().split('\n').pop()],
       ['', 'actions', jobButton],
-    ], 'Nothing has failed.')),
+    ], `Nothing has failed${where}.`)),
   ]);
 }
 
@@ -132,6 +136,6 @@ export async function overview(query, status) {
     ...(pools.length > 0 ? [charts(pools.map((each) => each.stats.history))] : []),
     card('Pools', null, poolTable(pools)),
     ...failingHandlers(pools),
-    jobTables(running.jobs, failed.jobs),
+    jobTables(running.jobs, failed.jobs, 'problem' in running),
   ];
 }

@@ -49,7 +49,8 @@ export async function act(method, params, done) {
 export function jobButton({ id, state }) {
   if (state === 'succeeded') return false;
   const [text, method, done] = ['failed', 'cancelled'].includes(state) ? ['Retry', 'retry', 'Retrying'] : ['Cancel', 'cancel', 'Cancelled'];
-  return h('button', { key: method, 'aria-label': `${text} job ${id}`, onclick: () => act(method, { ids: [id] }, done) }, text);
+  const onclick = () => (state !== 'running' || confirm(`Cancel job ${id}, which is running?`)) && act(method, { ids: [id] }, done);
+  return h('button', { key: method, 'aria-label': `${text} job ${id}`, onclick }, text);
 }
 
 /** For all jobs that match, once the user has agreed. @type {(method: 'retry' | 'cancel', filter: Record<string, string>, text: string) => Item} */
