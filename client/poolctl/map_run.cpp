@@ -182,6 +182,9 @@ int MapRun::conclude() {
         plan_.json ? JsonObject().add("batch", batch_).add("count", submitted_).text() : printable(batch_),
         '\n'));
   }
+  if (input_failure_ && input_failure_->status() == Exit::timed_out)
+    throw Failure(Exit::timed_out, cat(input_failure_->what(), "\nThe batch ", batch_,
+                                       " was cut short after at least ", counted(submitted_, "job"), '.'));
   if (input_failure_) {
     throw Failure(
         input_failure_->status(),

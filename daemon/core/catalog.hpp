@@ -23,6 +23,8 @@ struct Batch {
   std::int64_t max_failures = 0;
   /// Its feeder has not said that the last job is in.
   bool open = false;
+  /// Until then, a client of another daemon is known to be its feeder.
+  WallTime fed_elsewhere_until;
   /// Cancelled, or past its failure limit: jobs that join it are cancelled.
   bool halted = false;
   /// False while only requests that may yet be refused name it.

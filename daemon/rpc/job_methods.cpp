@@ -120,7 +120,9 @@ void cancel(Call& call, const Fields& params, const Host& /*host*/) {
   if (!params["batch"] || params["state"] || params["handler"]) return;
   // Its feeder may have more on the way.
   Batch* batch = call.engine.catalog().find_batch(call.caller.uid, params["batch"].string());
-  if (batch != nullptr && batch->open) call.engine.batches.set_halted(*batch, true);
+  if (batch == nullptr || !batch->open) return;
+  if (batch->fed_elsewhere_until < wall_now()) call.engine.batches.set_halted(*batch, true);
+  for (SharedPool* pool : call.engine.shared.of(*batch)) pool->halt_batch(*batch);
 }
 
 void retry(Call& call, const Fields& params, const Host& /*host*/) {

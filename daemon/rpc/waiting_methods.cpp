@@ -48,7 +48,6 @@ class Waiter : public Watcher {
   [[nodiscard]] virtual bool is_over() const { return unfinished() == 0; }
   [[nodiscard]] virtual std::int64_t unfinished() const = 0;
   [[nodiscard]] virtual JsonObject result() const = 0;
-  [[nodiscard]] virtual bool waits_on(const Pool& pool) const = 0;
 
   Call& call_;
 
@@ -126,12 +125,12 @@ class BatchWaiter final : public Waiter {
 
  private:
   [[nodiscard]] bool is_over() const override {
-    return unfinished() == 0 && !call_.engine.watchers.has_feeder(batch_);
+    return unfinished() == 0 && !call_.engine.batches.has_feeder(batch_);
   }
   [[nodiscard]] std::int64_t unfinished() const override { return batch_.tally.unfinished(); }
   [[nodiscard]] JsonObject result() const override {
     return outcome_counts(batch_.tally)
-        .add_given("cut_short", batch_.open && !call_.engine.watchers.has_feeder(batch_));
+        .add_given("cut_short", batch_.open && !call_.engine.batches.has_feeder(batch_));
   }
   [[nodiscard]] bool waits_on(const Pool& pool) const override {
     return std::ranges::any_of(batch_.groups, [&](const Group* group) { return group->pool == &pool; });
@@ -206,7 +205,7 @@ void open_batch(Call& call, const Fields& params, const Host& /*host*/) {
   const std::string fresh_name = engine.batches.new_name(call.caller.uid);
   Batch& batch =
       engine.catalog().batch(call.caller.uid, params.read("batch", read_name).value_or(fresh_name));
-  if (engine.watchers.has_feeder(batch))
+  if (engine.batches.has_feeder(batch))
     throw Invalid(cat("batch: another client is still adding to ", quote(batch.name)));
 
   JsonObject result;
@@ -250,7 +249,7 @@ void batches(Call& call, const Fields& params, const Host& /*host*/) {
   for (const Batch* batch : std::span(found).last(std::min(found.size(), limit))) {
     JsonObject& object = shown.emplace_back().add("name", batch->name).add("uid", batch->owner);
     add_state_counts(object, batch->tally, raw(beyond_all_jobs));
-    const bool is_fed = call.engine.watchers.has_feeder(*batch);
+    const bool is_fed = call.engine.batches.has_feeder(*batch);
     object.add("open", is_fed)
         .add("cut_short", batch->open && !is_fed)
         .add_given("max_failures", batch->max_failures);

@@ -35,6 +35,10 @@ void Batches::limit_failures(Batch& batch, std::int64_t max_failures) {
   if (std::exchange(batch.max_failures, max_failures) != max_failures) save(batch);
 }
 
+bool Batches::has_feeder(const Batch& batch) const {
+  return engine_.watchers.has_feeder(batch) || (batch.open && batch.fed_elsewhere_until > wall_now());
+}
+
 void Batches::set_halted(Batch& batch, bool halted) {
   if (std::exchange(batch.halted, halted) != halted) save(batch);
 }

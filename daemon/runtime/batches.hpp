@@ -21,6 +21,9 @@ class Batches : Pinned {
   /// A batch that is left open is one whose input was cut short.
   void set_open(Batch& batch, bool open);
 
+  /// Whether a client, of any daemon, is still adding jobs to it.
+  [[nodiscard]] bool has_feeder(const Batch& batch) const;
+
   void set_halted(Batch& batch, bool halted);
   /// For a batch that the core has halted.
   void save(const Batch& batch);

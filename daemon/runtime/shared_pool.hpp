@@ -74,6 +74,8 @@ class SharedPool : Pinned {
   virtual void prune(const Selection& selection, WallTime finished_before, Then<std::int64_t> then) = 0;
   virtual void set_pause(Pause pause, Done done) = 0;
   virtual void close_batch(const Batch& batch, Done done) = 0;
+  /// Has its feeder's daemon cancel the jobs that still join it.
+  virtual void halt_batch(const Batch& batch) = 0;
 
   // For the dispatcher, about the jobs that run here.
   virtual SubmissionRef body_of(JobId id) = 0;

@@ -43,8 +43,18 @@ void Watchers::turn() const {
   for (Watcher* watcher : by_turn_) watcher->on_turn();
 }
 
-void Watchers::stop(const Error& error) const {
-  for (Watcher* watcher : all_) watcher->on_stop(error);
+std::vector<const Batch*> Watchers::fed_batches() const {
+  std::vector<const Batch*> batches;
+  for (const auto& [batch, watcher] : by_batch_) {
+    if (batch->open) batches.push_back(batch);
+  }
+  return batches;
+}
+
+void Watchers::stop(const Error& error, const Pool* shared_pool) const {
+  for (Watcher* watcher : all_) {
+    if (shared_pool == nullptr || watcher->waits_on(*shared_pool)) watcher->on_stop(error);
+  }
 }
 
 }  // namespace poold

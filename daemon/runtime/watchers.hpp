@@ -30,6 +30,10 @@ class Watcher : Pinned {
   /// Nothing more will happen to any job.
   virtual void on_stop(const Error& error) = 0;
 
+  /// Whether it may be waiting for jobs in that shared pool.
+  [[nodiscard]] virtual bool waits_on(const Pool& /*pool*/) const {
+    return std::ranges::any_of(jobs_, is_shared);
+  }
   /// Whether it is the jobs' own submitter, who will see their failures.
   [[nodiscard]] virtual bool claims_outcomes() const { return false; }
   /// Whether its reader is so far behind that the jobs must wait.
@@ -64,11 +68,14 @@ class Watchers : Pinned {
     const auto [first, end] = by_batch_.equal_range(&batch);
     return std::any_of(first, end, [](const auto& entry) { return entry.second->is_congested(); });
   }
-  /// Whether a client is still adding jobs to it.
+  /// Whether a client of this daemon is still adding jobs to it.
   [[nodiscard]] bool has_feeder(const Batch& batch) const { return batch.open && by_batch_.contains(&batch); }
 
+  [[nodiscard]] std::vector<const Batch*> fed_batches() const;
+
   void turn() const;
-  void stop(const Error& error) const;
+  /// Those that wait on `shared_pool`, or all.
+  void stop(const Error& error, const Pool* shared_pool = nullptr) const;
 
   /// Woken when a client that was behind has caught up or left.
   WaitingList readers;

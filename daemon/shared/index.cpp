@@ -4,11 +4,11 @@
 
 namespace poold::jetstream {
 
-Index::Index(Engine& engine, Pool& pool, Home home, std::function<void(JobId)> on_cancel)
+Index::Index(Engine& engine, Pool& pool, Home home, Listener listener)
     : engine_(engine),
       pool_(pool),
       home_(home),
-      on_cancel_(std::move(on_cancel)),
+      listener_(std::move(listener)),
       due_timer_(engine.loop, [this] { pass_time(); }) {}
 
 const Holder* Index::holder_of(JobId id) const {
@@ -46,6 +46,11 @@ std::optional<Duration> Index::longest_wait() {
   return std::max(wall_now() - since, Duration{});
 }
 
+std::size_t Index::size_of_order(const std::string& name) const {
+  const auto found = orders_.find(name);
+  return found == orders_.end() ? 0 : found->second.parts.size();
+}
+
 Strings Index::take_abandoned_orders() {
   Strings abandoned;
   for (auto& [name, order] : orders_) {
@@ -61,6 +66,8 @@ void Index::clear(Sequence origin) {
   orders_.clear();
   runs_.clear();
   voids_.clear();
+  spent_floors_.clear();
+  knows_trim_ = false;
   pause_ = {};
   pause_set_by_ = {};
   set_aside_ = 0;

@@ -4,6 +4,8 @@
 // applies the same rules, so all agree on which start won and which result counts, with no word between them.
 // A rule may therefore use only the messages and the server's times on them: no config, and no clock.
 
+#include <set>
+
 #include "daemon/shared/link.hpp"
 #include "daemon/shared/records.hpp"
 
@@ -68,10 +70,27 @@ struct TrimPlan {
   std::vector<JobId> in_the_way;
 };
 
+/// What the reader knows of a message besides its content.
+struct Arrival {
+  bool is_job = false;
+  /// Watchers and subscribers are told only of news.
+  bool is_news = false;
+  bool is_own = false;
+};
+
 class Index : Pinned {
  public:
-  /// `on_cancel` is told of each running job that is to stop.
-  Index(Engine& engine, Pool& pool, Home home, std::function<void(JobId)> on_cancel);
+  /// For how long one word from a batch's feeder shows it to be there.
+  static constexpr Duration feeder_life = std::chrono::seconds{12};
+
+  struct Listener {
+    /// A running job is to stop.
+    std::function<void(JobId)> on_cancel;
+    /// Another daemon has cancelled a batch that a client of this one feeds.
+    std::function<void(const Batch&)> on_halt;
+  };
+
+  Index(Engine& engine, Pool& pool, Home home, Listener listener);
 
   // index.cpp: reading it, and the counts.
   Entry* find(JobId id) { return entries_.find(id); }
@@ -86,6 +105,9 @@ class Index : Pinned {
   [[nodiscard]] WallTime server_time() const { return now_ + (mono_now() - heard_at_); }
   [[nodiscard]] std::int64_t set_aside() const { return set_aside_; }
   std::optional<Duration> longest_wait();
+  [[nodiscard]] bool has_open_orders() const { return !orders_.empty(); }
+  /// How many jobs a commit of it would now accept.
+  [[nodiscard]] std::size_t size_of_order(const std::string& name) const;
   /// The orders whose submitter seems to have gone. Each is named again only after as long.
   Strings take_abandoned_orders();
   static std::string key_name(Uid owner, std::string_view handler, std::string_view key);
@@ -93,8 +115,8 @@ class Index : Pinned {
   void clear(Sequence origin);
 
   // index_rules.cpp: what each message does.
-  /// Watchers and subscribers are told only if it `is_news`.
-  Effect apply(const Delivery& message, bool is_job, bool is_news);
+  /// `tell_sender` is called before any job that the message added is seen to end.
+  void apply(const Delivery& message, Arrival arrival, const std::function<void(Effect)>& tell_sender);
 
   // index_trimming.cpp: letting the oldest messages go.
   /// It plans nothing for age alone until a job is older than the rules allow by `slack`.
@@ -142,10 +164,13 @@ class Index : Pinned {
   void end_job(JobId id, Entry& entry, State state, Attempt outcome);
   void change_jobs(const Fields& record, bool cancel);
   void close_order(const Fields& record, bool commit);
+  void change_batch(std::string_view kind, const Fields& record);
+  void note_feeder(Batch& batch) const;
   void note_void(Sequence message, Sequence cause);
   void set_aside(std::string_view why);
 
-  [[nodiscard]] Sequence below_voids(Sequence floor) const;
+  /// The highest floor that a trim may have, up to that one.
+  [[nodiscard]] Sequence allowed_floor(Sequence floor) const;
   std::vector<JobId> jobs_below(Sequence floor);
   template <class Visit>
   void scan_by_ticket(Visit visit);
@@ -155,7 +180,7 @@ class Index : Pinned {
   Engine& engine_;
   Pool& pool_;
   Home home_;
-  std::function<void(JobId)> on_cancel_;
+  Listener listener_;
   MessageParser parser_;
 
   IdTable<Entry> entries_;
@@ -172,6 +197,11 @@ class Index : Pinned {
   /// Where this daemon began to read, and where one would now.
   Sequence origin_ = Sequence::first;
   Sequence floor_ = Sequence::first;
+  /// Whether it has read the trim that set `floor_`.
+  bool knows_trim_ = false;
+  /// Those of trims that lost a race. None is used again, so a daemon that begins at a floor knows which
+  /// record set it.
+  std::set<Sequence> spent_floors_;
   /// The outcomes of the jobs that are gone.
   Totals trimmed_;
   Usage finished_;
@@ -182,6 +212,9 @@ class Index : Pinned {
   MonoTime heard_at_ = mono_now();
   Effect effect_;
   bool is_news_ = false;
+  bool is_own_ = false;
+  /// Its jobs that joined a halted batch.
+  std::vector<JobId> halted_;
 
   Group* last_group_ = nullptr;
   /// No queued job has a lower id.

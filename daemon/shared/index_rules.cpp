@@ -13,14 +13,15 @@ Duration lease_in(const Fields& message) {
 
 }  // namespace
 
-Effect Index::apply(const Delivery& message, bool is_job, bool is_news) {
+void Index::apply(const Delivery& message, Arrival arrival, const std::function<void(Effect)>& tell_sender) {
   now_ = message.stored_at;
   heard_at_ = mono_now();
-  is_news_ = is_news;
+  is_news_ = arrival.is_news;
+  is_own_ = arrival.is_own;
   effect_ = {message.sequence};
   try {
     const Message& parsed = parse_body(parser_, message.body());
-    if (is_job) {
+    if (arrival.is_job) {
       apply_job(JobMessage(parsed), message.body().size());
     } else {
       apply_log(Fields(parsed.members));
@@ -28,7 +29,11 @@ Effect Index::apply(const Delivery& message, bool is_job, bool is_news) {
   } catch (const std::runtime_error& problem) {
     set_aside(problem.what());
   }
-  return std::move(effect_);
+  tell_sender(std::move(effect_));
+  for (const JobId id : std::exchange(halted_, {})) {
+    if (Entry* entry = find(id); entry != nullptr && entry->is_waiting())
+      end_job(id, *entry, State::cancelled, {});
+  }
 }
 
 void Index::set_aside(std::string_view why) {
@@ -52,7 +57,7 @@ void Index::apply_job(const JobMessage& job, std::size_t bytes) {
   }
   if (job.run) (runs_[job.run->name] = *job.run).job = id;
   const Entry& entry = insert(id, job, bytes);
-  if (job.batch_is_open && entry.group->batch != nullptr) entry.group->batch->open = true;
+  if (job.batch_is_open && entry.group->batch != nullptr) note_feeder(*entry.group->batch);
   const Part part{id, job.options.due, job.batch_is_halted};
   if (job.order.empty()) return admit(part);
   OpenOrder& order = orders_[job.order];
@@ -87,7 +92,7 @@ void Index::admit(const Part& part) {
     holds_[key->second.name] = {part.id};
   }
   effect_.receipts.push_back({part.id, false});
-  if (part.is_halted) return end_job(part.id, entry, State::cancelled, {});
+  if (part.is_halted) halted_.push_back(part.id);
   make_wait(part.id, entry, part.due);
 }
 
@@ -97,7 +102,9 @@ void Index::reissue(const JobMessage& job, std::size_t bytes) {
     throw Invalid("again: it names no earlier job");
   const JobId id = id_of(again.number);
   Entry* entry = find(id);
-  if (entry == nullptr) {  // Its first message has been trimmed.
+  // It finished and was trimmed while this message was on its way.
+  if (entry == nullptr && knows_trim_) return note_void(effect_.sequence, floor_);
+  if (entry == nullptr) {  // This daemon began to read after its first message.
     entry = &insert(id, job, bytes);
   } else if (entry->ticket != again.ticket || entry->last_end != again.last_end ||
              !(again.is_retry ? entry->state > State::succeeded : entry->is_waiting())) {
@@ -112,6 +119,8 @@ void Index::reissue(const JobMessage& job, std::size_t bytes) {
   entry->has_outcome = entry->cancelling = entry->is_forgotten = false;
   if (const auto key = keys_.find(id); key != keys_.end() && again.holds_key) holds_[key->second.name] = {id};
   if (!entry->is_waiting()) make_wait(id, *entry, again.marks.due);
+  if (is_news_ && again.is_retry && entry->group->batch != nullptr)
+    engine_.batches.set_halted(*entry->group->batch, false);
   effect_.count = 1;
 }
 
@@ -134,17 +143,31 @@ void Index::apply_record(const Fields& record, const Fields& message, std::size_
   if (kind == "cancel" || kind == "forget") return change_jobs(record, kind == "cancel");
   if (kind == "commit" || kind == "abort") return close_order(record, kind == "commit");
   if (kind == "trim") return trim(record);
-  if (kind == "pause") {
-    pause_ = read_pause(record);
-    pause_set_by_ = effect_.sequence;
-    if (is_news_) engine_.events.of_shared_pause(pool_, pause_.holds());
+  if (kind == "feed" || kind == "halt" || kind == "close") return change_batch(kind, record);
+  if (kind != "pause") throw Invalid(cat("do: there is no record ", quote(kind)));
+  pause_ = read_pause(record);
+  pause_set_by_ = effect_.sequence;
+  if (is_news_) engine_.events.of_shared_pause(pool_, pause_.holds());
+}
+
+/// No job's state follows from these, so they may depend on the daemon that reads them.
+void Index::change_batch(std::string_view kind, const Fields& record) {
+  const auto owner = static_cast<Uid>(record.integer("owner", 0, UINT32_MAX).value_or(0));
+  Batch* batch = engine_.catalog().find_batch(owner, record.require("batch", read_name));
+  if (batch == nullptr) return;
+  if (kind == "feed") {
+    note_feeder(*batch);
   } else if (kind == "close") {
-    const auto owner = static_cast<Uid>(record.integer("owner", 0, UINT32_MAX).value_or(0));
-    if (Batch* batch = engine_.catalog().find_batch(owner, record.require("batch", read_name)))
-      engine_.batches.set_open(*batch, false);
-  } else {
-    throw Invalid(cat("do: there is no record ", quote(kind)));
+    engine_.batches.set_open(*batch, false);
+  } else if (is_news_ && !is_own_ && engine_.watchers.has_feeder(*batch)) {
+    engine_.batches.set_halted(*batch, true);
+    listener_.on_halt(*batch);
   }
+}
+
+void Index::note_feeder(Batch& batch) const {
+  batch.open = true;
+  batch.fed_elsewhere_until = is_own_ ? WallTime{} : now_ + feeder_life;
 }
 
 void Index::start(const Fields& record, const Fields& message, std::size_t bytes) {
@@ -239,7 +262,7 @@ void Index::change_jobs(const Fields& record, bool cancel) {
       end_job(id, *entry, State::cancelled, {});
     } else {
       entry->cancelling = true;
-      on_cancel_(id);
+      listener_.on_cancel(id);
     }
   }
 }

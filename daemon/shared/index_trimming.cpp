@@ -10,7 +10,7 @@ namespace {
 
 /// So that a daemon which is a little behind, or a submitter who waits, still finds an outcome.
 constexpr Duration least_age = std::chrono::seconds{3};
-constexpr std::size_t most_moved = 1000;
+constexpr std::size_t moved_at_once = 10'000;
 /// Of those whose jobs are all gone, the newest keep their totals.
 constexpr std::size_t batches_remembered = 200;
 
@@ -45,30 +45,32 @@ TrimPlan Index::plan_trim(const RetentionRules& rules, Duration slack, Sequence 
   TrimPlan plan{.floor = after(position)};
   bool is_due = false;
   std::vector<JobId> waiting;
-  std::size_t passed = 0;
+  std::int64_t all_waiting = 0;
+  std::int64_t passed = 0;
   scan_by_ticket([&](JobId id, const Entry& entry) {
     const bool is_too_much = excess.jobs > 0 || excess.bytes > 0 || entry.is_forgotten;
     const bool may_go = is_final(entry.state) && entry.time < settled && !holds_key(id, settled);
     if (may_go && (is_too_much || entry.time < rules.finished_before)) {
       excess = {excess.jobs - 1, excess.bytes - entry.bytes};
       is_due |= is_too_much || entry.time < rules.finished_before - slack;
-      if (waiting.empty() || ++passed <= 2 * waiting.size() || !is_due) return true;
+      if (waiting.empty() || ++passed <= 2 * all_waiting || !is_due) return true;
       plan.in_the_way = waiting;  // Moving them frees more than it costs.
       return false;
     }
     plan.floor = std::min(plan.floor, entry.ticket);
-    if (entry.is_waiting()) waiting.push_back(id);
-    return entry.is_waiting() && waiting.size() <= most_moved;
+    if (entry.is_waiting() && waiting.size() < moved_at_once) waiting.push_back(id);
+    return entry.is_waiting() && 2 * ++all_waiting < finished_.jobs;
   });
-  plan.floor = below_voids(plan.floor);
+  plan.floor = allowed_floor(plan.floor);
   if (is_due && plan.floor > floor_) plan.record = trim_record(plan.floor);
   return plan;
 }
 
-Sequence Index::below_voids(Sequence floor) const {
-  for (auto each = voids_.rbegin(); each != voids_.rend() && each->first >= floor; ++each)
-    floor = std::min(floor, each->second);
-  return floor;
+Sequence Index::allowed_floor(Sequence floor) const {
+  for (auto each = voids_.rbegin();; floor = Sequence{raw(floor) - 1}) {
+    for (; each != voids_.rend() && each->first >= floor; ++each) floor = std::min(floor, each->second);
+    if (!spent_floors_.contains(floor)) return floor;
+  }
 }
 
 std::vector<JobId> Index::jobs_below(Sequence floor) {
@@ -119,12 +121,14 @@ void Index::trim(const Fields& record) {
   const std::vector<JobId> ids = jobs_below(floor);
   // The one that made this daemon's origin needs no judging. Any other counts only if nothing came between.
   const auto is_finished = [this](JobId id) { return is_final(find(id)->state); };
-  const bool made_origin = floor == origin_ && floor == floor_;
+  const bool made_origin = floor == origin_ && !knows_trim_;
   if (!made_origin &&
       (record.require("from", read_sequence) != floor_ || floor <= floor_ || floor > effect_.sequence ||
-       record.integer("count", 0, numbers_per_home) != std::ssize(ids) || below_voids(floor) != floor ||
-       !std::ranges::all_of(ids, is_finished)))
+       record.integer("count", 0, numbers_per_home) != std::ssize(ids) || allowed_floor(floor) != floor ||
+       !std::ranges::all_of(ids, is_finished))) {
+    if (floor > floor_) spent_floors_.insert(floor);
     return;
+  }
 
   Totals totals;
   for (const JsonView row : record["totals"].items()) {
@@ -151,7 +155,9 @@ void Index::trim(const Fields& record) {
 
   replace_totals(std::move(totals), ids);
   voids_.erase(voids_.begin(), voids_.lower_bound(floor));
+  spent_floors_.erase(spent_floors_.begin(), spent_floors_.lower_bound(floor));
   floor_ = floor;
+  knows_trim_ = true;
   effect_.count = 1;
 }
 

@@ -118,6 +118,10 @@ void Leases::enter(JobId id, const Lease& lease, const Entry& entry) {
 
 /// The job is settled as it would be by the next daemon after a crash.
 void Leases::take_over(JobId id, Lease& lease, const Entry& entry, const Holder& holder) {
+  // The holder's lease may be longer than this daemon's.
+  if (const Duration left = holder.lease_end - std::max(index_.server_time(), wall_now());
+      left > Duration::zero())
+    return release(id, left);
   // After an outage, the holder has a moment to speak first.
   if (follower_.steady_for() < length_ / 4) return release(id, length_ / lease_parts);
   enter(id, lease, entry);

@@ -265,6 +265,8 @@ class Link::Session {
     natsOptions_SetName(made, "poold");
     natsOptions_SetMaxReconnect(made, -1);
     natsOptions_SetReconnectWait(made, 250);
+    // What it kept through an outage could arrive after the server has forgotten the message's id.
+    natsOptions_SetReconnectBufSize(made, 1);
     natsOptions_SetPingInterval(made, 1500);
     natsOptions_SetWriteDeadline(made, 3000);
     natsOptions_SetDisconnectedCB(made, Mailbox::take_change, &mailbox_);

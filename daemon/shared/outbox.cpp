@@ -113,7 +113,7 @@ void Outbox::take_reply(Number number, const Reply& reply) {
 }
 
 void Outbox::note_read(const std::string& message_id, Effect effect) {
-  if (!message_id.starts_with(id_prefix_)) return;
+  if (!is_own(message_id)) return;
   last_success_ = follower_.last_progress();
   is_flowing_ = true;
   conclude(Number{parse_integer(std::string_view(message_id).substr(id_prefix_.size())).value_or(0)},

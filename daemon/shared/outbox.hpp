@@ -18,6 +18,9 @@ class Outbox : Pinned {
   /// For a record about an attempt. It shares a message with others, and is tried for as long as it takes.
   void send_lasting(std::string_view record, std::function<void(Sequence)> stored);
 
+  [[nodiscard]] bool is_own(const std::string& message_id) const {
+    return message_id.starts_with(id_prefix_);
+  }
   /// For every message that the follower reads.
   void note_read(const std::string& message_id, Effect effect);
   /// Now, rather than in a moment.

@@ -34,10 +34,13 @@ void make_consumer(Requests& requests, const Names& names, Duration lease, Exten
                    const Then<Extent>& then) {
   const std::string name = cat(names.stream, '.', names.consumer);
   requests.ask("$JS.API.CONSUMER.INFO." + name, "", [=, &requests, &names](const Reply& info) {
-    if (info.code != no_such_consumer) return then(info ? Result<Extent>(extent) : failure_of(info));
+    if (!info && info.code != no_such_consumer) return then(failure_of(info));
+    // The same request makes it, or brings it up to date with the config.
+    const std::int64_t ack_wait = std::chrono::nanoseconds(lease).count();
+    if (info.body["config"]["ack_wait"].text() == to_json(ack_wait)) return then(extent);
     JsonObject config;
     config.add("durable_name", names.consumer).add("filter_subject", names.jobs).add("deliver_policy", "all");
-    config.add("ack_policy", "explicit").add("ack_wait", std::chrono::nanoseconds(lease).count());
+    config.add("ack_policy", "explicit").add("ack_wait", ack_wait);
     // Every delayed job is an unacknowledged message, and every free worker may be a waiting request.
     config.add("max_deliver", -1).add("max_ack_pending", -1).add("max_waiting", 1'000'000);
     requests.ask("$JS.API.CONSUMER.DURABLE.CREATE." + name,

@@ -20,14 +20,14 @@ struct Publisher::Draft {
 
   /// `admitted` has a receipt for each job that was published, in the order of the stream.
   void succeed(const Receipts& admitted) {
-    std::vector<Job*> published;
-    for (Job& job : jobs) {
-      if (!job.receipt) published.push_back(&job);
-    }
-    if (admitted.size() != published.size())
+    if (admitted.size() != published)
       return fail({ErrorKind::store_failed, "the jobs took too long to reach NATS, and none was accepted"});
-    std::ranges::sort(published, {}, &Job::sequence);
-    for (std::size_t i = 0; i < published.size(); ++i) published[i]->receipt = admitted[i];
+    std::vector<Job*> sent;
+    for (Job& job : jobs) {
+      if (!job.receipt) sent.push_back(&job);
+    }
+    std::ranges::sort(sent, {}, &Job::sequence);
+    for (std::size_t i = 0; i < sent.size(); ++i) sent[i]->receipt = admitted[i];
     Receipts receipts;
     for (const Job& job : jobs) receipts.push_back(*job.receipt);
     std::exchange(then, nullptr)(std::move(receipts));
@@ -36,6 +36,7 @@ struct Publisher::Draft {
   std::vector<Job> jobs;
   /// Empty for a lone job, which needs no commit.
   std::string order;
+  std::size_t published = 0;
   std::size_t unread = 0;
   Then<Receipts> then;
 };
@@ -84,7 +85,7 @@ void Publisher::submit(const Order& order, const SharedPool::ScheduleRun* run, T
 }
 
 void Publisher::publish(const std::shared_ptr<Draft>& draft) {
-  draft->unread = static_cast<std::size_t>(
+  draft->published = draft->unread = static_cast<std::size_t>(
       std::ranges::count_if(draft->jobs, [](const Draft::Job& job) { return !job.receipt; }));
   if (draft->unread == 0) return draft->succeed({});
   for (Draft::Job& job : draft->jobs) {
@@ -108,8 +109,10 @@ void Publisher::take_part(const std::shared_ptr<Draft>& draft, Result<Effect> ef
     draft->fail({ErrorKind::store_failed,
                  cat(cause.substr(0, cause.find("; this request")), "; none of the jobs was accepted")});
   }
-  if (--draft->unread == 0 && draft->then)
-    outbox_.send_record(record_of("commit").add("order", draft->order), conclude);
+  if (--draft->unread > 0 || !draft->then) return;
+  // Another daemon may have aborted the order half way. If one does from now on, it drops all.
+  if (index_.size_of_order(draft->order) != draft->published) return draft->succeed({});
+  outbox_.send_record(record_of("commit").add("order", draft->order), conclude);
 }
 
 void Publisher::reissue(std::vector<JobId> ids, bool is_retry, std::int64_t so_far, Then<std::int64_t> then) {

@@ -13,7 +13,9 @@
 //   commit   order                                 all jobs of a submit_many are in
 //   abort    order                                 they never will be
 //   pause    paused, until
-//   close    owner, batch                          a batch has all its jobs
+//   feed     owner, batch                          a client of this daemon is still adding to a batch
+//   halt     owner, batch                          it should stop
+//   close    owner, batch                          the batch has all its jobs
 //   trim     from, floor, count, totals, pause, schedules    the messages below `floor` are to go
 
 #include "daemon/core/scheduler.hpp"

@@ -17,6 +17,7 @@ class StreamPool final : public SharedPool {
  public:
   StreamPool(Engine& engine, Pool& pool, Home home)
       : engine_(engine),
+        pool_(pool),
         settings_(*engine.settings->pools.at(pool.name).shared),
         names_(pool.name),
         link_(engine.loop, settings_, [this] { follower_.restart(); }),
@@ -24,13 +25,16 @@ class StreamPool final : public SharedPool {
         follower_(engine.loop, link_, requests_, names_, settings_,
                   {std::bind_front(&StreamPool::begin, this), std::bind_front(&StreamPool::take, this),
                    [this] { note_change(); }}),
-        index_(engine, pool, home, [this](JobId id) { leases_.cancel(id); }),
+        index_(engine, pool, home,
+               {[this](JobId id) { leases_.cancel(id); }, std::bind_front(&StreamPool::cancel_rest, this)}),
         outbox_(engine.loop, link_, requests_, follower_, names_, settings_.lease),
         archive_(engine.loop, requests_, follower_, names_, index_),
         publisher_(link_, follower_, index_, outbox_, archive_),
         leases_(engine, pool, link_, names_, follower_, index_, outbox_, settings_.lease),
         upkeep_timer_(engine.loop, [this] { keep_up(); }),
+        feed_timer_(engine.loop, [this] { speak_for_feeders(); }),
         close_timer_(engine.loop, [this] { check_closed(); }) {
+    feed_timer_.after(1s);
     upkeep_timer_.after(1s);
   }
 
@@ -83,7 +87,16 @@ class StreamPool final : public SharedPool {
   }
 
   void submit(const Order& order, const ScheduleRun* run, Then<std::vector<Intake::Receipt>> then) override {
-    publisher_.submit(order, run, std::move(then));
+    publisher_.submit(order, run,
+                      [this, then = std::move(then)](Result<std::vector<Intake::Receipt>> receipts) {
+                        // Its batch may have been cancelled while it was on its way.
+                        const Entry* last = receipts.error() == nullptr && !receipts.value().empty()
+                                                ? index_.find(receipts.value().back().id)
+                                                : nullptr;
+                        if (last != nullptr && last->group->batch != nullptr && last->group->batch->halted)
+                          cancel_rest(*last->group->batch);
+                        then(std::move(receipts));
+                      });
   }
 
   void cancel(std::vector<JobId> ids, Then<std::int64_t> then) override {
@@ -109,8 +122,9 @@ class StreamPool final : public SharedPool {
   }
 
   void close_batch(const Batch& batch, Done done) override {
-    send(record_of("close").add("owner", batch.owner).add("batch", batch.name), std::move(done));
+    send(record_about("close", batch), std::move(done));
   }
+  void halt_batch(const Batch& batch) override { send(record_about("halt", batch)); }
 
   SubmissionRef body_of(JobId id) override { return leases_.body_of(id); }
   void claim(const Run& run) override { leases_.claim(run); }
@@ -121,24 +135,28 @@ class StreamPool final : public SharedPool {
     closed_ = std::move(closed);
     close_by_ = mono_now() + 4s;
     upkeep_timer_.cancel();
+    feed_timer_.cancel();
     close_timer_.after(Duration::zero());
   }
 
  private:
   void begin(Sequence origin) {
     if (std::exchange(has_begun_, true)) {
-      const Error error(ErrorKind::store_failed, cat("the stream of pool ", names_.pool,
-                                                     " has changed under this daemon, and jobs may be gone"));
+      const Error error(
+          ErrorKind::store_failed,
+          cat("the stream of pool ", names_.pool,
+              " was pruned or lost while this daemon was not reading it, and jobs may be gone"));
       outbox_.give_up({ErrorKind::timeout, cat(error.what(), "; this request may have taken effect")});
       leases_.abandon_all();
-      engine_.watchers.stop(error);
+      engine_.watchers.stop(error, &pool_);
     }
     index_.clear(origin);
   }
 
   void take(const Delivery& message) {
-    Effect effect = index_.apply(message, message.subject == names_.jobs, follower_.is_loaded());
-    outbox_.note_read(message.message_id, std::move(effect));
+    index_.apply(message,
+                 {message.subject == names_.jobs, follower_.is_loaded(), outbox_.is_own(message.message_id)},
+                 [&](Effect effect) { outbox_.note_read(message.message_id, std::move(effect)); });
     engine_.meter.note_activity();
     engine_.dispatcher.wake();
   }
@@ -149,7 +167,18 @@ class StreamPool final : public SharedPool {
     engine_.dispatcher.wake();
   }
 
-  void send(const JsonObject& record, Done done) {
+  static JsonObject record_about(std::string_view kind, const Batch& batch) {
+    return record_of(kind).add("owner", batch.owner).add("batch", batch.name);
+  }
+
+  void cancel_rest(const Batch& batch) {
+    const auto is_left = [&](const Group& group, State state) {
+      return group.batch == &batch && !is_final(state);
+    };
+    cancel(select(JobId{}, false, SIZE_MAX, is_left), [](const Result<std::int64_t>&) {});
+  }
+
+  void send(const JsonObject& record, Done done = [](const Error*) {}) {
     outbox_.send_record(record,
                         [done = std::move(done)](const Result<Effect>& effect) { done(effect.error()); });
   }
@@ -169,12 +198,27 @@ class StreamPool final : public SharedPool {
         });
   }
 
+  void speak_for_feeders() {
+    feed_timer_.after(Index::feeder_life / 4);
+    for (const Batch* batch : engine_.watchers.fed_batches()) {
+      if (follower_.is_reachable() && std::ranges::count(engine_.shared.of(*batch), this) > 0)
+        send(record_about("feed", *batch));
+    }
+  }
+
+  void abort_abandoned_orders() {
+    // This daemon may be the one that is behind.
+    follower_.catch_up(1s, [this](const Error* failure) {
+      for (const std::string& order : failure == nullptr ? index_.take_abandoned_orders() : Strings())
+        send(record_of("abort").add("order", order));
+    });
+  }
+
   /// Any daemon does it. If two do at once, the stream makes one of them count.
   void keep_up() {
     const auto again = [this](const auto&... /*outcome*/) { upkeep_timer_.after(1s); };
     if (!follower_.is_reachable()) return again();
-    for (const std::string& order : index_.take_abandoned_orders())
-      send(record_of("abort").add("order", order), [](const Error*) {});
+    if (index_.has_open_orders()) abort_abandoned_orders();
 
     const Settings& settings = *engine_.settings;
     const TrimPlan plan =
@@ -202,6 +246,7 @@ class StreamPool final : public SharedPool {
   }
 
   Engine& engine_;
+  Pool& pool_;
   SharedSettings settings_;
   Names names_;
   Link link_;
@@ -214,6 +259,7 @@ class StreamPool final : public SharedPool {
   Leases leases_;
   bool has_begun_ = false;
   Timer upkeep_timer_;
+  Timer feed_timer_;
   Callback closed_;
   MonoTime close_by_;
   Timer close_timer_;

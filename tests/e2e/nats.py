@@ -73,12 +73,14 @@ class Server:
         return self.request(f"$JS.API.STREAM.INFO.poold_{pool}") or {}
 
 
-class DelayingRelay(contextlib.ExitStack):
-    """For one connection. It holds each job's message back until that is published again, and then passes on both."""
+class Relay(contextlib.ExitStack):
+    """For one connection. It holds back each job's message for which `lets_pass(job)` is false, until `release`."""
 
-    def __init__(self, server):
+    def __init__(self, server, lets_pass):
         super().__init__()
-        self.repeated = set()
+        self.held = []
+        self._lets_pass = lets_pass
+        self._lock = threading.Lock()
         self._listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
         self._server = self.enter_context(socket.create_connection(("127.0.0.1", server.port)))
         self.callback(self._server.shutdown, socket.SHUT_RDWR)
@@ -93,18 +95,20 @@ class DelayingRelay(contextlib.ExitStack):
             client.shutdown(socket.SHUT_RDWR)
 
     def _pass_up(self, client):
-        held = {}
         with client.makefile("rb") as reader, contextlib.suppress(OSError):
             for line in reader:
-                if line.startswith(b"HPUB poold.work.job "):
-                    rest = reader.read(int(line.split()[-1]) + 2)
-                    job = rest.split(b"\r\n")[-2]
-                    if job not in held:
-                        held[job] = line + rest
-                        continue
-                    self.repeated.add(job)
-                    line = held[job] + line + rest
-                self._server.sendall(line)
+                rest = reader.read(int(line.split()[-1]) + 2) if line.startswith((b"PUB", b"HPUB")) else b""
+                if line.startswith(b"HPUB poold.work.job ") and not self._lets_pass(
+                    json.loads(rest.split(b"\r\n")[-2])
+                ):
+                    self.held.append(line + rest)
+                else:
+                    with self._lock:
+                        self._server.sendall(line + rest)
+
+    def release(self):
+        with self._lock:
+            self._server.sendall(b"".join(self.held))
 
 
 class Network:

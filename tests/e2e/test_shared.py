@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from harness import BIN, shifted_by, until
-from nats import WARM_POOL, await_connection, command_handler
+from harness import BIN, PATIENCE, shifted_by, until
+from nats import WARM_POOL, Relay, await_connection, command_handler
 
 SHELL = command_handler("shell", "sh", "-c", 'eval "$1"', "sh", "{{script}}")
 
@@ -124,6 +124,33 @@ def test_poolctl_map_batches_and_output(pair):
     assert cut.out.endswith("\n200000\n") and "a shared pool keeps only the end" in cut.err
     last = front.rpc("list", newest=True, limit=1)["jobs"][0]["id"]
     assert front.ctl("logs", last).out == cut.out
+
+
+@pytest.mark.parametrize("canceller", [0, 1])
+def test_a_map_that_is_still_reading_is_awaited_and_cancelled_from_any_daemon(pair, canceller):
+    front, back = pair
+    line = b'{"script": "true"}\n'
+    feeder = front.spawn_ctl("map", "--batch", "b", "shell")
+    feeder.stdin.write(line)
+    until(lambda: back.rpc.pool("work")["succeeded"])
+    assert back.rpc.refusal("wait", batch="b", timeout=0).kind == "timeout"
+    pair[canceller].rpc("cancel", batch="b")
+    front.rpc("list")  # It has now heard of that.
+    assert b"3 cancelled" in feeder.communicate(line * 3, PATIENCE)[1] and feeder.returncode == 1
+    assert front.rpc("wait", batch="b") == {"succeeded": 1, "failed": 0, "cancelled": 3, "cut_short": True}
+
+
+def test_jobs_on_their_way_when_their_batch_is_cancelled_do_not_run(network):
+    with Relay(network.server().start(), lambda job: job["args"] != "late") as relay:
+        host = network.host(url=relay.url)
+        host.rpc("pause")
+        host.rpc("open_batch", batch="b")
+        host.rpc.submit("noop", pool="work", batch="b")
+        sent = host.rpc.send("submit", handler="noop", pool="work", batch="b", args="late")
+        until(lambda: relay.held)
+        assert host.connect()("cancel", batch="b") == {"count": 1}
+        relay.release()
+        assert host.rpc.finished(host.rpc.result(sent)["id"])["state"] == "cancelled"
 
 
 def test_no_two_daemons_give_a_batch_the_same_name(pair):

@@ -1,5 +1,6 @@
 """A shared pool when daemons, servers and the network fail, and when its stream holds what it should not."""
 
+import collections
 import os
 import random
 import shutil
@@ -8,7 +9,7 @@ import signal
 import pytest
 
 from harness import free_port, is_alive, until
-from nats import DelayingRelay, accounts, await_connection, command_handler
+from nats import Relay, accounts, await_connection, command_handler
 
 
 def gated(gate, **keys):
@@ -37,6 +38,7 @@ def test_a_stop_hands_jobs_back_at_once(network, gate):
 
 def test_a_lease_is_kept_alive_and_a_dead_daemons_jobs_follow_on_interrupt(network, gate):
     network.server().start()
+    network.host("lease = '1h'").stop()
     first = network.host("lease = 2\nmax_workers = 2", gated(gate))
     again, once = first.rpc.submit("gated"), first.rpc.submit("gated", on_interrupt="fail")
     gate.started(2)
@@ -89,13 +91,53 @@ def test_a_late_result_does_not_overwrite_a_newer_one(network, gate):
 
 
 def test_a_publish_that_is_repeated_makes_one_job(network):
-    with DelayingRelay(network.server().start()) as relay:
+    tries = collections.Counter()
+
+    def is_repeated(job):
+        tries[job["args"]] += 1
+        return tries[job["args"]] > 1
+
+    with Relay(network.server().start(), is_repeated) as relay:
         rpc = network.host(url=relay.url).rpc
         rpc("pause", all_hosts=True)
         sent = [rpc.send("submit", handler="echo", pool="work", args=number) for number in range(50)]
         ids = [rpc.result(each)["id"] for each in sent]
+        relay.release()
         assert [(job["id"], job["args"]) for job in rpc.jobs()] == list(zip(ids, range(50)))
-        assert len(relay.repeated) == 50
+        assert len(relay.held) == 50
+
+
+def test_a_submit_many_that_another_daemon_aborts_half_way_leaves_no_job(network):
+    server = network.server().start()
+
+    def abort_half_way(job):
+        if job["args"] == 5:
+            until(lambda: server.stream()["state"]["messages"] == 5)
+            server.request("poold.work.log", {"records": [{"do": "abort", "order": job["order"]}]})
+        return True
+
+    with Relay(server, abort_half_way) as relay:
+        rpc = network.host(url=relay.url).rpc
+        assert rpc.refusal("submit_many", handler="noop", pool="work", args=[*range(10)]).kind == "store_failed"
+        assert rpc.jobs() == []
+
+
+def test_a_move_that_arrives_after_its_job_was_trimmed_does_not_bring_it_back(network):
+    server = network.server().start()
+    with Relay(server, lambda job: "again" not in job) as relay:
+        mover, other = network.host(url=relay.url, top="keep = '1s'").rpc, network.host().rpc
+        moved = other.submit("noop", pool="work", delay="1h")
+        for _ in range(5):
+            other.run("noop", pool="work")
+        until(lambda: relay.held)
+        other("cancel", ids=[moved])
+        other("prune", pool="work")
+        until(lambda: server.stream()["state"]["first_seq"] > 1)
+        before = server.stream()["state"]["last_seq"]
+        relay.release()
+        until(lambda: server.stream()["state"]["last_seq"] > before)
+        for rpc in (mover, other, network.host().rpc):
+            assert rpc.jobs() == [] and rpc.pool("work")["cancelled"] == 1
 
 
 def test_a_full_stream_refuses_jobs_clearly(network):
@@ -140,13 +182,16 @@ def test_a_stream_that_is_lost_fails_its_waiters_and_is_made_again(network):
     host = network.host()
     lost = [host.rpc.submit("noop", pool="work", delay="1h", batch="b") for _ in range(3)]
     waiter = host.connect()
-    sent = waiter.send("wait", batch="b")
+    local = host.rpc.submit("noop", delay="1h")
+    sent, sent_for_local = waiter.send("wait", batch="b"), waiter.send("wait", ids=[local])
     waiter("status")
     server.kill()
     shutil.rmtree(server.store)
     server.start()
     with pytest.raises(Exception, match="jobs may be gone"):
         waiter.result(sent)
+    host.rpc("cancel", ids=[local])
+    assert waiter.result(sent_for_local)["cancelled"] == 1
     assert host.rpc.run("noop", pool="work")["state"] == "succeeded"
     assert host.rpc.refusal("get", id=lost[2]).kind == host.rpc.refusal("wait", batch="b").kind == "unknown_job"
 
@@ -245,6 +290,15 @@ def test_old_jobs_leave_the_stream_and_a_new_daemon_still_agrees(network):
     new = network.host()
     assert view(old.rpc) == view(new.rpc) == ([("first", 0, 1), ("many", 2000, 0)], 2000, 1, 1, True, "kept")
     assert new.rpc.submit("echo", pool="work", key="held") == delayed and len(new.rpc.jobs()) < 200
+
+
+def test_many_delayed_jobs_do_not_hold_retention_up(network):
+    server = network.server().start()
+    rpc = network.host("max_workers = 64", top="keep_bytes = '20KB'").rpc
+    delayed = rpc("submit_many", handler="noop", pool="work", args=[*range(1500)], delay="1h")["ids"]
+    rpc("submit_many", handler="noop", pool="work", args=[0] * 4000)
+    until(lambda: server.stream()["state"]["first_seq"] > 5000)
+    assert [job["id"] for job in network.host().rpc.jobs(state="scheduled")] == delayed
 
 
 def test_passwords_and_credentials_files_work_and_are_never_shown(site, network):

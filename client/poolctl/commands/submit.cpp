@@ -89,9 +89,10 @@ int submit_file(Cli& cli, const std::string& path) {
     print(ids);
     return 0;
   } catch (const Refusal& refusal) {
-    throw Failure(refusal.status(),
-                  cat(source, refusal.item ? cat("line ", line_numbers.at(*refusal.item), ": ") : "",
-                      refusal.cause(), "\nNothing was submitted."));
+    throw Failure(
+        refusal.status(),
+        cat(source, refusal.item ? cat("line ", line_numbers.at(*refusal.item), ": ") : "", refusal.cause(),
+            refusal.status() == Exit::timed_out ? "" : "\nNothing was submitted."));
   }
 }
 
