@@ -17,7 +17,12 @@ class Exchange final : public httplib::Stream {
   Exchange(const Fd& socket, const Fd& lifeline) : socket_(socket), lifeline_(lifeline) {}
 
   [[nodiscard]] bool is_readable() const override { return await(POLLIN, began_ + time_for_a_request); }
-  [[nodiscard]] bool is_writable() const override { return await(POLLOUT, mono_now() + time_for_a_response); }
+  // NOLINTBEGIN(modernize-use-override): each version of the library declares some of these
+  [[nodiscard]] bool is_writable() const { return await(POLLOUT, mono_now() + time_for_a_response); }
+  [[nodiscard]] bool wait_readable() const { return is_readable(); }
+  [[nodiscard]] bool wait_writable() const { return is_writable(); }
+  [[nodiscard]] std::time_t duration() const { return (mono_now() - began_) / std::chrono::milliseconds{1}; }
+  // NOLINTEND(modernize-use-override)
 
   ssize_t read(char* bytes, std::size_t size) override {
     if (allowance_ == 0 || !is_readable()) return -1;
@@ -52,7 +57,10 @@ class Exchange final : public httplib::Stream {
 /// limit, the others wait in the socket's backlog.
 class ThreadEach final : public httplib::TaskQueue {
  public:
-  void enqueue(std::function<void()> task) override {
+  /// `void` or `bool`, by the library's version.
+  using Accepted = decltype(std::declval<TaskQueue>().enqueue({}));
+
+  Accepted enqueue(std::function<void()> task) override {
     std::unique_lock lock(mutex_);
     ended_.wait(lock, [this] { return alive_ < most_connections; });
     threads_.remove_if([](const Thread& thread) { return thread.is_done; });
@@ -65,6 +73,7 @@ class ThreadEach final : public httplib::TaskQueue {
       --alive_;
       ended_.notify_one();
     });
+    return static_cast<Accepted>(true);
   }
 
   void shutdown() override {
@@ -129,10 +138,18 @@ bool HttpListener::process_and_close_socket(socket_t socket) {
   const Fd owned(socket);
   Exchange exchange(owned, lifeline_.read);
   bool closed = false;
-  return process_request(exchange, true, closed, [](httplib::Request& request) {
+  const auto simplify = [](httplib::Request& request) {
     request.headers.erase("Accept-Encoding");  // The library's Brotli takes far longer than it saves.
     request.ranges.clear();
-  });
+  };
+  // Later versions of the library also take the two addresses.
+  return [&](auto& self) {
+    if constexpr (requires { self.process_request(exchange, true, closed, simplify); }) {
+      return self.process_request(exchange, true, closed, simplify);
+    } else {
+      return self.process_request(exchange, "", 0, "", 0, true, closed, simplify);
+    }
+  }(*this);
 }
 
 }  // namespace poold

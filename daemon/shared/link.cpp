@@ -95,6 +95,14 @@ std::string without_secrets(std::string text, const Strings& urls) {
   return printable(trim(text));
 }
 
+/// When the last holder goes, the library's threads end, so that none is in OpenSSL while the process exits.
+std::shared_ptr<void> hold_library() {
+  static std::weak_ptr<void> current;
+  std::shared_ptr<void> hold = current.lock();
+  if (current.expired()) current = hold = {nullptr, [](void*) { nats_CloseAndWait(1000); }};
+  return hold;
+}
+
 }  // namespace
 
 /// What the library's threads reach the loop through. They may outlast the Link, so this is never destroyed.
@@ -287,6 +295,7 @@ class Link::Session {
     return owned;
   }
 
+  std::shared_ptr<void> library_ = hold_library();
   SharedSettings settings_;
   Mailbox& mailbox_;
   Owned<natsConnection, natsConnection_Destroy> connection_;
