@@ -13,6 +13,8 @@ namespace poold {
 /// Five cron fields, read as Debian's cron reads them.
 class Cron {
  public:
+  /// As in cron: a clock that is set back by up to this repeats nothing, and a larger step is a correction.
+  static constexpr Duration largest_step_back = std::chrono::hours{3};
   /// Throws Invalid, naming the field, also for a date that never comes.
   explicit Cron(std::string_view text);
 

@@ -45,6 +45,8 @@ struct Pool {
   std::optional<MonoTime> starved_since;
   std::optional<MonoTime> wake_at;
   bool needs_attention = false;
+  /// The place of its latest start among all pools' starts.
+  std::int64_t last_turn = 0;
 
   /// Each job once, as users see them.
   [[nodiscard]] Tally all_jobs() const {

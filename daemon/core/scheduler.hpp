@@ -212,6 +212,7 @@ class Scheduler {
   std::optional<MonoTime> next_wake_;
   std::uint32_t generation_ = 0;
   int max_running_ = 0;
+  std::int64_t turns_ = 0;
   int running_ = 0;
   int workers_ = 0;
   Mode mode_ = Mode::normal;

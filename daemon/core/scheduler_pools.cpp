@@ -140,11 +140,13 @@ std::optional<Action> Scheduler::next(Now now) {
   }
   while (!attention_.empty()) {
     auto chosen = attention_.begin();
-    if (max_running_ > 0) {  // A scarce place goes to the pool that has the fewest.
-      chosen = std::ranges::min_element(attention_, {}, [](const Pool* pool) { return pool->crew.load(); });
+    if (max_running_ > 0) {  // A scarce place goes to the pool that has the fewest, and to equals in turn.
+      chosen = std::ranges::min_element(
+          attention_, {}, [](const Pool* pool) { return std::pair(pool->crew.load(), pool->last_turn); });
     }
     Pool& pool = **chosen;
     const std::optional<Action> action = decide(pool, now);
+    if (action && action->kind == Action::Kind::start) pool.last_turn = ++turns_;
     // A pool keeps its turn while it makes the worker for its job.
     if (action && (action->kind != Action::Kind::start || attention_.size() == 1)) return action;
     attention_.erase(chosen);

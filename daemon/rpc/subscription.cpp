@@ -51,6 +51,12 @@ class Subscription final : public Events::Subscriber {
     flush_soon_.request();
   }
 
+  void miss(const Pool& pool) override {
+    if (filter_.pool != nullptr && filter_.pool != &pool) return;
+    ++missed_;
+    flush_soon_.request();
+  }
+
  private:
   static constexpr std::size_t most_backlog = 8U << 20U;
 

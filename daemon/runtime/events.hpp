@@ -31,6 +31,8 @@ class Events : Pinned {
     explicit Subscriber(Events& events);
     virtual ~Subscriber();
     virtual void hear(const Event& event) = 0;
+    /// An unknown number of that pool's events will never come.
+    virtual void miss(const Pool& pool) = 0;
 
    private:
     Events& events_;
@@ -48,6 +50,9 @@ class Events : Pinned {
   }
   void of_shared_pause(const Pool& pool, bool paused) const {
     publish({.kind = Event::Kind::pool, .state = paused || pool.paused ? "paused" : "active", .pool = &pool});
+  }
+  void of_gap(const Pool& pool) const {
+    for (Subscriber* subscriber : subscribers_) subscriber->miss(pool);
   }
   /// Tells of the pools whose pause or size is not as it last was.
   void of_pools();

@@ -56,8 +56,7 @@ void Schedules::check() {
   std::optional<WallTime> earliest;
   for (const auto& [name, schedule] : engine_.settings->schedules) {
     Status& status = statuses_[name];
-    // As cron does: a small step back repeats nothing, and a large one is a correction.
-    if (status.seen_until > now + 3h) status.seen_until = now;
+    if (status.seen_until > now + Cron::largest_step_back) status.seen_until = now;
     status.next_run = schedule.cron.next(status.seen_until, schedule.zone);
     if (status.next_run && *status.next_run <= now) {
       fire(name, schedule, now);
@@ -73,7 +72,8 @@ void Schedules::check() {
 Schedules::Status Schedules::status(const std::string& name) const {
   Status status = statuses_.at(name);
   const SharedPool* pool = shared_pool_of(engine_.settings->schedules.at(name));
-  if (const SharedPool::ScheduleRun* last = pool != nullptr ? pool->last_run(name) : nullptr) {
+  if (const SharedPool::ScheduleRun* last = pool != nullptr ? pool->last_run(name) : nullptr;
+      last != nullptr && last->stands_at(wall_now())) {
     status.seen_until = std::max(status.seen_until, last->fired_at);
     status.last_run = last->fired_at;
     status.last_job = last->job;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/core/cron.hpp"
 #include "daemon/runtime/intake.hpp"
 #include "daemon/runtime/queries.hpp"
 #include "daemon/runtime/run.hpp"
@@ -25,6 +26,9 @@ class SharedPool : Pinned {
     WallTime due;
     WallTime fired_at;
     JobId job{};
+
+    /// False if it is so far ahead that a wrong clock must have fired it.
+    [[nodiscard]] bool stands_at(WallTime now) const { return fired_at <= now + Cron::largest_step_back; }
   };
 
   struct Pause {

@@ -51,9 +51,14 @@ std::vector<const Batch*> Watchers::fed_batches() const {
   return batches;
 }
 
-void Watchers::stop(const Error& error, const Pool* shared_pool) const {
+void Watchers::stop(const Error& error) const {
+  for (Watcher* watcher : all_) watcher->on_stop(error);
+}
+
+void Watchers::stop(const Error& error, const Pool& pool, Home home) const {
   for (Watcher* watcher : all_) {
-    if (shared_pool == nullptr || watcher->waits_on(*shared_pool)) watcher->on_stop(error);
+    if (watcher->waits_on(pool) || std::ranges::count(watcher->jobs_, home, home_of) > 0)
+      watcher->on_stop(error);
   }
 }
 

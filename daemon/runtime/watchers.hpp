@@ -30,10 +30,8 @@ class Watcher : Pinned {
   /// Nothing more will happen to any job.
   virtual void on_stop(const Error& error) = 0;
 
-  /// Whether it may be waiting for jobs in that shared pool.
-  [[nodiscard]] virtual bool waits_on(const Pool& /*pool*/) const {
-    return std::ranges::any_of(jobs_, is_shared);
-  }
+  /// Whether it waits for jobs in that pool, other than those that it watches by id.
+  [[nodiscard]] virtual bool waits_on(const Pool& /*pool*/) const { return false; }
   /// Whether it is the jobs' own submitter, who will see their failures.
   [[nodiscard]] virtual bool claims_outcomes() const { return false; }
   /// Whether its reader is so far behind that the jobs must wait.
@@ -45,6 +43,8 @@ class Watcher : Pinned {
   void watch_turns();
 
  private:
+  friend class Watchers;
+
   Watchers& registry_;
   std::vector<JobId> jobs_;
   const Batch* batch_ = nullptr;
@@ -74,8 +74,9 @@ class Watchers : Pinned {
   [[nodiscard]] std::vector<const Batch*> fed_batches() const;
 
   void turn() const;
-  /// Those that wait on `shared_pool`, or all.
-  void stop(const Error& error, const Pool* shared_pool = nullptr) const;
+  void stop(const Error& error) const;
+  /// Only those that wait for a shared pool's jobs.
+  void stop(const Error& error, const Pool& pool, Home home) const;
 
   /// Woken when a client that was behind has caught up or left.
   WaitingList readers;

@@ -85,6 +85,7 @@ void Follower::resume_from(Extent extent) {
 void Follower::begin(Sequence origin) {
   origin_ = origin;
   position_ = Sequence{raw(origin) - 1};
+  after_gap_ = Sequence::none;
   position_time_.reset();
   reader_.begin(origin);
 }
@@ -126,8 +127,10 @@ bool Follower::continues(const Delivery& delivery) {
   if (delivery.sequence == position_ && position_time_ && delivery.stored_at != position_time_)
     start_over("no longer has the messages that this daemon read");
   if (!origin_ || delivery.sequence <= position_) return false;
-  // A gap that this try began before is a message that someone deleted. Any other may be pruning.
-  if (delivery.sequence == after(position_) || (ordinal_ <= 2 && delivery.sequence <= end_)) return true;
+  // A restart finds out whether a gap is pruning. One that is met again is a message that someone deleted.
+  if (delivery.sequence == after(position_) ||
+      std::exchange(after_gap_, delivery.sequence) == delivery.sequence)
+    return true;
   restart();
   return false;
 }

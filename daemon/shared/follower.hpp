@@ -70,6 +70,8 @@ class Follower : Pinned {
   /// The stream's end when this try began.
   Sequence end_{};
   std::optional<MonoTime> shorter_since_;
+  /// The message that last came after a gap.
+  Sequence after_gap_{};
 
   /// Tells the answers to one try from those to the next.
   std::int64_t try_number_ = 0;

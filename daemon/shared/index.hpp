@@ -165,6 +165,7 @@ class Index : Pinned {
   void change_jobs(const Fields& record, bool cancel);
   void close_order(const Fields& record, bool commit);
   void change_batch(std::string_view kind, const Fields& record);
+  void open_batch(Batch& batch) const;
   void note_feeder(Batch& batch) const;
   void note_void(Sequence message, Sequence cause);
   void set_aside(std::string_view why);

@@ -51,13 +51,13 @@ void Index::apply_job(const JobMessage& job, std::size_t bytes) {
   if (job.again) return reissue(job, bytes);
   const JobId id = id_of(raw(effect_.sequence));
   if (const SharedPool::ScheduleRun* last = job.run ? last_run(job.run->name) : nullptr;
-      last != nullptr && last->fired_at >= job.run->due) {
+      last != nullptr && last->fired_at >= job.run->due && last->stands_at(job.run->fired_at)) {
     effect_.receipts.push_back({last->job, true});
     return note_void(effect_.sequence, Sequence{number_of(last->job)});
   }
   if (job.run) (runs_[job.run->name] = *job.run).job = id;
   const Entry& entry = insert(id, job, bytes);
-  if (job.batch_is_open && entry.group->batch != nullptr) note_feeder(*entry.group->batch);
+  if (job.batch_is_open && entry.group->batch != nullptr) open_batch(*entry.group->batch);
   const Part part{id, job.options.due, job.batch_is_halted};
   if (job.order.empty()) return admit(part);
   OpenOrder& order = orders_[job.order];
@@ -165,8 +165,14 @@ void Index::change_batch(std::string_view kind, const Fields& record) {
   }
 }
 
-void Index::note_feeder(Batch& batch) const {
+void Index::open_batch(Batch& batch) const {
+  // A halt that this daemon remembers was of an earlier feeder's run.
+  if (is_news_ && !is_own_ && !engine_.watchers.has_feeder(batch)) engine_.batches.set_halted(batch, false);
   batch.open = true;
+  note_feeder(batch);
+}
+
+void Index::note_feeder(Batch& batch) const {
   batch.fed_elsewhere_until = is_own_ ? WallTime{} : now_ + feeder_life;
 }
 

@@ -95,11 +95,16 @@ std::string without_secrets(std::string text, const Strings& urls) {
   return printable(trim(text));
 }
 
-/// When the last holder goes, the library's threads end, so that none is in OpenSSL while the process exits.
+/// When the last holder goes, the connections' threads end, so that none is in OpenSSL while the process
+/// exits.
 std::shared_ptr<void> hold_library() {
   static std::weak_ptr<void> current;
   std::shared_ptr<void> hold = current.lock();
-  if (current.expired()) current = hold = {nullptr, [](void*) { nats_CloseAndWait(1000); }};
+  if (current.expired())
+    current = hold = {nullptr, [](void*) {
+                        nats_CloseAndWait(1000);
+                        nats_Open(-1);  // A closed libnats 3.4 frees at exit what OpenSSL 3 then frees again.
+                      }};
   return hold;
 }
 

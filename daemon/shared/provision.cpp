@@ -35,9 +35,10 @@ void make_consumer(Requests& requests, const Names& names, Duration lease, Exten
   const std::string name = cat(names.stream, '.', names.consumer);
   requests.ask("$JS.API.CONSUMER.INFO." + name, "", [=, &requests, &names](const Reply& info) {
     if (!info && info.code != no_such_consumer) return then(failure_of(info));
-    // The same request makes it, or brings it up to date with the config.
+    // It follows the shortest lease, since a takeover also waits for the holder's own.
     const std::int64_t ack_wait = std::chrono::nanoseconds(lease).count();
-    if (info.body["config"]["ack_wait"].text() == to_json(ack_wait)) return then(extent);
+    if (parse_integer(info.body["config"]["ack_wait"].text()).value_or(INT64_MAX) <= ack_wait)
+      return then(extent);
     JsonObject config;
     config.add("durable_name", names.consumer).add("filter_subject", names.jobs).add("deliver_policy", "all");
     config.add("ack_policy", "explicit").add("ack_wait", ack_wait);

@@ -89,12 +89,7 @@ class StreamPool final : public SharedPool {
   void submit(const Order& order, const ScheduleRun* run, Then<std::vector<Intake::Receipt>> then) override {
     publisher_.submit(order, run,
                       [this, then = std::move(then)](Result<std::vector<Intake::Receipt>> receipts) {
-                        // Its batch may have been cancelled while it was on its way.
-                        const Entry* last = receipts.error() == nullptr && !receipts.value().empty()
-                                                ? index_.find(receipts.value().back().id)
-                                                : nullptr;
-                        if (last != nullptr && last->group->batch != nullptr && last->group->batch->halted)
-                          cancel_rest(*last->group->batch);
+                        if (receipts.error() == nullptr) cancel_latecomers(receipts.value());
                         then(std::move(receipts));
                       });
   }
@@ -148,7 +143,8 @@ class StreamPool final : public SharedPool {
               " was pruned or lost while this daemon was not reading it, and jobs may be gone"));
       outbox_.give_up({ErrorKind::timeout, cat(error.what(), "; this request may have taken effect")});
       leases_.abandon_all();
-      engine_.watchers.stop(error, &pool_);
+      engine_.watchers.stop(error, pool_, home_of(index_.id_of(1)));
+      engine_.events.of_gap(pool_);
     }
     index_.clear(origin);
   }
@@ -169,6 +165,17 @@ class StreamPool final : public SharedPool {
 
   static JsonObject record_about(std::string_view kind, const Batch& batch) {
     return record_of(kind).add("owner", batch.owner).add("batch", batch.name);
+  }
+
+  /// Jobs whose batch was cancelled while they were on their way.
+  void cancel_latecomers(const std::vector<Intake::Receipt>& receipts) {
+    std::vector<JobId> ids;
+    for (const Intake::Receipt& receipt : receipts) {
+      const Entry* entry = receipt.duplicate ? nullptr : index_.find(receipt.id);
+      if (entry != nullptr && entry->group->batch != nullptr && entry->group->batch->halted)
+        ids.push_back(receipt.id);
+    }
+    cancel(std::move(ids), [](const Result<std::int64_t>&) {});
   }
 
   void cancel_rest(const Batch& batch) {

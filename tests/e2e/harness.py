@@ -288,7 +288,8 @@ class Site:
     def stop(self, mode="finish"):
         with contextlib.closing(Rpc(self.socket)) as rpc:
             result = rpc("stop", mode=mode)
-        assert self.exit_status() == 0, self.log()
+        status = self.exit_status()
+        assert status == 0, f"exit status {status}\n{self.log()}"
         return result
 
     def exit_status(self):

@@ -76,10 +76,10 @@ class Server:
 class Relay(contextlib.ExitStack):
     """For one connection. It holds back each job's message for which `lets_pass(job)` is false, until `release`."""
 
-    def __init__(self, server, lets_pass):
+    def __init__(self, server, lets_pass=lambda job: True, before_each=lambda line: None):
         super().__init__()
         self.held = []
-        self._lets_pass = lets_pass
+        self._lets_pass, self._before_each = lets_pass, before_each
         self._lock = threading.Lock()
         self._listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
         self._server = self.enter_context(socket.create_connection(("127.0.0.1", server.port)))
@@ -97,6 +97,7 @@ class Relay(contextlib.ExitStack):
     def _pass_up(self, client):
         with client.makefile("rb") as reader, contextlib.suppress(OSError):
             for line in reader:
+                self._before_each(line)
                 rest = reader.read(int(line.split()[-1]) + 2) if line.startswith((b"PUB", b"HPUB")) else b""
                 if line.startswith(b"HPUB poold.work.job ") and not self._lets_pass(
                     json.loads(rest.split(b"\r\n")[-2])

@@ -220,6 +220,16 @@ def test_max_running_is_shared_fairly(site, gate):
     assert rpc.pool("a")["running"] == rpc.pool("b")["running"] == 2
 
 
+def test_pools_with_as_many_running_take_turns(site):
+    rpc = site.start("max_running = 1\n[pools.a]\nscaling = 'fixed'\n[pools.b]\nscaling = 'fixed'")
+    rpc("pause")
+    for pool in "ab":
+        rpc("submit_many", handler="sleep", args=[{"ms": 2}] * 4, pool=pool)
+    rpc("resume")
+    rpc("wait")
+    assert "".join(job["pool"] for job in sorted(rpc.jobs(), key=lambda job: job["started_at"])) in ("ab" * 4, "ba" * 4)
+
+
 def test_a_rate_spaces_starts_and_holds_no_worker(site):
     rpc = site.start('[pools.default]\nmax_workers = 4\nrate = "20/s"\n[pools.slow]\nrate = "1/h"')
     rpc("submit_many", handler="noop", args=[0] * 6)

@@ -1,6 +1,7 @@
 """A shared pool's jobs, as users see them from any daemon."""
 
 import json
+import os
 import re
 
 import pytest
@@ -151,6 +152,39 @@ def test_jobs_on_their_way_when_their_batch_is_cancelled_do_not_run(network):
         assert host.connect()("cancel", batch="b") == {"count": 1}
         relay.release()
         assert host.rpc.finished(host.rpc.result(sent)["id"])["state"] == "cancelled"
+
+
+def test_a_batch_that_another_daemon_runs_again_is_neither_halted_nor_reopened(network, pair):
+    one, other = (host.connect() for host in pair)
+
+    def feed(rpc):
+        rpc("open_batch", batch="b")
+        return rpc.submit("noop", pool="work", batch="b", delay="1h")
+
+    feed(one)
+    one("cancel", batch="b")
+    one("close_batch", batch="b")
+    other("status")
+    ids = [feed(other)]
+    one("status")
+    ids.append(one.submit("noop", pool="work", batch="b", delay="1h"))
+    other("close_batch", batch="b")
+    assert [one.state(job) for job in ids] == ["scheduled"] * 2
+    network.servers[0].request("poold.work.log", {"records": [{"do": "feed", "owner": os.getuid(), "batch": "b"}]})
+    assert [(batch["open"], batch["cut_short"]) for batch in one("batches")["batches"]] == [(False, False)]
+
+
+@pytest.mark.release
+def test_a_run_by_a_clock_that_was_far_ahead_does_not_silence_a_schedule(network):
+    network.server().start()
+    schedule = "[handlers.noop]\npool = 'work'\n[schedules.daily]\ncron = '@daily'\nhandler = 'noop'"
+    hosts = [network.host(rest=schedule) for _ in range(2)]
+    for host in hosts:
+        host.stop()
+    for runs, (host, days) in enumerate(zip(hosts, (400, 2)), 1):
+        rpc = host.start(env=shifted_by(days * 86400))
+        until(lambda: rpc.pool("work")["succeeded"] == runs)
+        host.stop()
 
 
 def test_no_two_daemons_give_a_batch_the_same_name(pair):

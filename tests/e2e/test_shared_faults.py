@@ -43,6 +43,7 @@ def test_a_lease_is_kept_alive_and_a_dead_daemons_jobs_follow_on_interrupt(netwo
     again, once = first.rpc.submit("gated"), first.rpc.submit("gated", on_interrupt="fail")
     gate.started(2)
     second = network.host("lease = 2", gated(gate))
+    network.host("lease = '1h'").stop()
     assert second.rpc.refusal("wait", ids=[again], timeout=5).kind == "timeout" and not gate.has_news()
 
     old = dict(gate.pids)
@@ -181,7 +182,8 @@ def test_a_stream_that_is_lost_fails_its_waiters_and_is_made_again(network):
     server = network.server().start()
     host = network.host()
     lost = [host.rpc.submit("noop", pool="work", delay="1h", batch="b") for _ in range(3)]
-    waiter = host.connect()
+    waiter, listener = host.connect(), host.connect()
+    listener("subscribe", state="running")
     local = host.rpc.submit("noop", delay="1h")
     sent, sent_for_local = waiter.send("wait", batch="b"), waiter.send("wait", ids=[local])
     waiter("status")
@@ -190,6 +192,7 @@ def test_a_stream_that_is_lost_fails_its_waiters_and_is_made_again(network):
     server.start()
     with pytest.raises(Exception, match="jobs may be gone"):
         waiter.result(sent)
+    assert b'"missed"' in listener.line()
     host.rpc("cancel", ids=[local])
     assert waiter.result(sent_for_local)["cancelled"] == 1
     assert host.rpc.run("noop", pool="work")["state"] == "succeeded"
@@ -290,6 +293,36 @@ def test_old_jobs_leave_the_stream_and_a_new_daemon_still_agrees(network):
     new = network.host()
     assert view(old.rpc) == view(new.rpc) == ([("first", 0, 1), ("many", 2000, 0)], 2000, 1, 1, True, "kept")
     assert new.rpc.submit("echo", pool="work", key="held") == delayed and len(new.rpc.jobs()) < 200
+
+
+def test_a_purge_while_a_daemon_connects_does_not_mislead_it(network):
+    server = network.server().start()
+    old = network.host().rpc
+    for handler in ("noop", "sleep"):
+        old.run(handler, pool="work")
+    old("pause", all_hosts=True)
+
+    old.submit("noop", pool="work")
+
+    def purge(state):
+        first = server.stream()["state"]["first_seq"]
+        if old("prune", pool="work", state=state)["count"]:
+            until(lambda: server.stream()["state"]["first_seq"] > first)
+
+    purge("succeeded")  # The other is then old enough to go before the new daemon tires of waiting.
+
+    with Relay(server, before_each=lambda line: b"CONSUMER.CREATE" in line and purge("failed")) as relay:
+        pool = network.host(url=relay.url).rpc.pool("work")
+        assert (pool["failed"], pool["paused"]) == (1, True)
+
+
+def test_a_message_that_someone_deletes_costs_only_its_job(network):
+    server = network.server().start()
+    old = network.host()
+    ids = [old.rpc.submit("noop", pool="work", delay="1h") for _ in range(5)]
+    for sequence in (2, 4):
+        assert server.request("$JS.API.STREAM.MSG.DELETE.poold_work", {"seq": sequence})["success"]
+    assert [job["id"] for job in network.host().rpc.jobs()] == ids[::2]
 
 
 def test_many_delayed_jobs_do_not_hold_retention_up(network):

@@ -44,7 +44,7 @@ int run_events(Cli& cli) {
     } else if (const std::int64_t count = event.body["count"].integer(); cli.json) {
       append_all(lines, JsonObject().add("type", "missed").add("count", count).text(), '\n');
     } else {
-      append_all(lines, "missed ", counted(count, "event"), ", which came faster than they were read\n");
+      append_all(lines, "missed ", counted(count, "event"), '\n');
     }
     if (!link.has_message()) print(std::exchange(lines, {}));
   }
