@@ -134,6 +134,8 @@ struct Link::Mailbox {
   static void take_message(natsConnection* /*connection*/, natsSubscription* /*subscription*/,
                            natsMsg* message, void* closure) {
     const Slot& slot = *static_cast<Slot*>(closure);
+    // The library parses headers when first asked, and this thread has the time for that.
+    if (slot.channel == Channel::stream) header_of(message, "Nats-Msg-Id");
     Item item{slot.channel, Owned<natsMsg, natsMsg_Destroy>(message)};
     const std::scoped_lock lock(slot.mailbox->mutex);
     slot.mailbox->add(std::move(item));
