@@ -74,6 +74,7 @@ class JsonObject {
  public:
   template <class Value>
   JsonObject& add(std::string_view name, const Value& value) {
+    if (text_.size() == 2) text_.reserve(160);  // Most objects then never grow.
     text_.pop_back();
     if (text_.size() > 1) text_ += ',';
     write_json(text_, name);

@@ -107,7 +107,7 @@ void Follower::take(const Delivery& delivery) {
   if (consumer_inbox_.empty() ||
       (is_control ? delivery.subject : delivery.reply).find(consumer) == std::string::npos)
     return;
-  next_try_ = mono_now() + longest_silence;
+  next_try_ = delivery.read_at + longest_silence;
   if (is_control) {
     if (!delivery.reply.empty()) link_.publish(delivery.reply, "");
     if (delivery.reply.empty() && delivery.ordinal != ordinal_) restart();
@@ -117,7 +117,7 @@ void Follower::take(const Delivery& delivery) {
   if (!continues(delivery)) return;
   position_ = delivery.sequence;
   position_time_ = delivery.stored_at;
-  last_progress_ = mono_now();
+  last_progress_ = delivery.read_at;
   reader_.take(delivery);
   if (!waiters_.empty() || !problem_.empty()) wake_waiters();
 }

@@ -15,7 +15,7 @@ Duration lease_in(const Fields& message) {
 
 void Index::apply(const Delivery& message, Arrival arrival, const std::function<void(Effect)>& tell_sender) {
   now_ = message.stored_at;
-  heard_at_ = mono_now();
+  heard_at_ = message.read_at;
   is_news_ = arrival.is_news;
   is_own_ = arrival.is_own;
   effect_ = {message.sequence};
@@ -62,7 +62,7 @@ void Index::apply_job(const JobMessage& job, std::size_t bytes) {
   if (job.order.empty()) return admit(part);
   OpenOrder& order = orders_[job.order];
   order.parts.push_back(part);
-  order.last_heard = mono_now();
+  order.last_heard = heard_at_;
 }
 
 Entry& Index::insert(JobId id, const JobMessage& job, std::size_t bytes) {
@@ -180,8 +180,9 @@ void Index::start(const Fields& record, const Fields& message, std::size_t bytes
   const JobId id = id_of(raw(record.require("id", read_sequence)));
   Holder holder{effect_.sequence, now_ + lease_in(message), message.require("host", read_name)};
   Entry* entry = find(id);
-  if (entry == nullptr || !entry->is_waiting() || entry->ticket != record.require("ticket", read_sequence) ||
-      record.integer("attempt", 1, 1 << 26) != entry->attempts + 1)
+  if (entry == nullptr || !entry->is_waiting() ||
+      entry->ticket != record.read("ticket", read_sequence).value_or(Sequence{number_of(id)}) ||
+      record.integer("attempt", 1, 1 << 26).value_or(1) != entry->attempts + 1)
     return;
   if (is_news_) engine_.meter.count_start(*entry->group, std::max(now_ - entry->time, Duration{}));
   ++entry->attempts;

@@ -66,7 +66,7 @@ void Leases::take(const Delivery& delivery) {
   } else if (is_stopping_ || engine_.scheduler.jobs().find(id) != nullptr) {
     tickets_.hand_back(ticket, is_stopping_ ? 0s : 1s);
   } else {
-    leases_.emplace(id, Lease{.ticket = ticket, .body = std::move(body), .since = mono_now()});
+    leases_.emplace(id, Lease{.ticket = ticket, .body = std::move(body), .since = delivery.read_at});
     arrived_.push_back(id);
   }
 }
@@ -103,9 +103,9 @@ void Leases::consider(JobId id, Lease& lease) {
   }
   if (const Holder* holder = index_.holder_of(id)) return take_over(id, lease, *entry, *holder);
   // More may come than was asked for, as after a limit has been lowered.
-  if (engine_.scheduler.room_in(pool_, mono_now()) <= 0) return release(id);
-  enter(id, lease, *entry);
   const Now now = read_clocks();
+  if (engine_.scheduler.room_in(pool_, now.mono) <= 0) return release(id);
+  enter(id, lease, *entry);
   engine_.scheduler.admit(id, {now.mono - std::max(now.wall - entry->time, Duration{}), now.wall});
   lease.stage = Stage::queued;
   engine_.dispatcher.wake();
@@ -139,7 +139,9 @@ void Leases::claim(const Run& run) {
   Lease& lease = leases_.at(run.id);
   lease.stage = Stage::claiming;
   JsonObject record = record_of("start");
-  record.add("id", number_of(run.id)).add("ticket", lease.ticket.sequence).add("attempt", run.record.number);
+  record.add("id", number_of(run.id));
+  if (raw(lease.ticket.sequence) != number_of(run.id)) record.add("ticket", lease.ticket.sequence);
+  if (run.record.number != 1) record.add("attempt", run.record.number);
   outbox_.send_lasting(record.text(), [this, id = run.id, sent_at = mono_now()](Sequence claim) {
     take_verdict(id, claim, sent_at);
   });

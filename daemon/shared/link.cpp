@@ -399,6 +399,7 @@ void Link::receive() {
     mailbox_.is_awake = !mailbox_.items.empty();
     if (mailbox_.is_awake) mailbox_.wake();
   }
+  delivery_.read_at = mono_now();
   for (Mailbox::Item& item : items) {
     if (item.deed) {
       item.deed(*this);

@@ -16,6 +16,9 @@ struct Delivery {
   /// The body, then the padding that the parser needs.
   std::string padded;
 
+  /// When the loop began on the messages that it came with.
+  MonoTime read_at;
+
   /// Of a message from the stream.
   Sequence sequence{};
   WallTime stored_at;

@@ -27,7 +27,7 @@ Outbox::Outbox(Loop& loop, Link& link, Requests& requests, const Follower& follo
       follower_(follower),
       names_(names),
       envelope_(cat(R"({"host":)", to_json(host_name()), R"(,"lease":)", to_json(lease), R"(,"records":[)")),
-      id_prefix_(random_hex(8) + '.'),
+      id_prefix_(random_hex(6) + '.'),
       gather_soon_(loop, [this] { send_gathered(); }),
       timer_(loop, [this] { tick(); }) {}
 
@@ -89,7 +89,7 @@ void Outbox::publish(Number number, Outgoing& message) {
   if (!follower_.is_reachable()) return;
   const bool is_first = ++message.open_tries == 1 && message.why.empty();
   if (is_first && message.is_job && is_flowing_ && window_jobs_ > answered_jobs) {
-    message.quiet_until = mono_now() + Requests::timeout;
+    message.quiet_until = message.since + Requests::timeout;
     return link_.publish(names_.jobs, message.body, {}, cat(id_prefix_, number));
   }
   message.is_sent = true;

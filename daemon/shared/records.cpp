@@ -99,7 +99,7 @@ EndRecord::EndRecord(const Fields& fields)
     : number(raw(fields.require("id", read_sequence))),
       claim(fields.require("claim", read_sequence)),
       previous(fields.read("previous", read_sequence).value_or(Sequence::none)),
-      state(fields.choice<State>("state", state_names).value_or(State::storing)),
+      state(fields.choice<State>("state", state_names).value_or(State::succeeded)),
       marks(read_marks(fields)),
       is_takeover(fields.flag("takeover")) {
   if (state == State::storing || state == State::running) throw Invalid("state: no attempt ends in it");
@@ -122,10 +122,8 @@ std::optional<Attempt> EndRecord::read_attempt(const Fields& fields) {
 
 std::string EndRecord::text(Attempt* attempt) const {
   JsonObject record = record_of("end");
-  record.add("id", number)
-      .add("claim", claim)
-      .add_given("previous", raw(previous))
-      .add("state", name_of(state));
+  record.add("id", number).add("claim", claim).add_given("previous", raw(previous));
+  if (state != State::succeeded) record.add("state", name_of(state));
   add_marks(record, marks).add_given("takeover", is_takeover);
   if (attempt == nullptr) return record.text();
   // The result goes as JSON, so that whoever reads the message has checked it.
