@@ -17,12 +17,12 @@ class Exchange final : public httplib::Stream {
   Exchange(const Fd& socket, const Fd& lifeline) : socket_(socket), lifeline_(lifeline) {}
 
   [[nodiscard]] bool is_readable() const override { return await(POLLIN, began_ + time_for_a_request); }
-  // NOLINTBEGIN(modernize-use-override): each version of the library declares some of these
+  // NOLINTBEGIN(*-override): each version of the library declares some of these
   [[nodiscard]] bool is_writable() const { return await(POLLOUT, mono_now() + time_for_a_response); }
   [[nodiscard]] bool wait_readable() const { return is_readable(); }
   [[nodiscard]] bool wait_writable() const { return is_writable(); }
   [[nodiscard]] std::time_t duration() const { return (mono_now() - began_) / std::chrono::milliseconds{1}; }
-  // NOLINTEND(modernize-use-override)
+  // NOLINTEND(*-override)
 
   ssize_t read(char* bytes, std::size_t size) override {
     if (allowance_ == 0 || !is_readable()) return -1;

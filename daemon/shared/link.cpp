@@ -1,28 +1,12 @@
 #include "daemon/shared/link.hpp"
 
-#include <nats/nats.h>
-
-#include <re2/re2.h>
-
 #include <list>
 
-#include "common/fd.hpp"
 #include "common/random.hpp"
+#include "daemon/shared/libnats.hpp"
 
 namespace poold::jetstream {
-
-template <auto destroy>
-struct Destroyer {
-  void operator()(auto* object) const { destroy(object); }
-};
-template <class Object, auto destroy>
-using Owned = std::unique_ptr<Object, Destroyer<destroy>>;
-
 namespace {
-
-std::string_view text_or_empty(const char* text) {
-  return text != nullptr ? text : "";
-}
 
 std::string_view header_of(natsMsg* message, const char* name) {
   const char* value = nullptr;
@@ -52,60 +36,6 @@ void read_into(Delivery& delivery, natsMsg* message, Link::Channel channel) {
     // A heartbeat names the request for flow control that is still unanswered.
     if (delivery.reply.empty()) delivery.reply = header_of(message, "Nats-Consumer-Stalled");
   }
-}
-
-/// Throws the library's account of a failure, less the place in its source.
-void require(natsStatus status) {
-  if (status == NATS_OK) return;
-  std::string text(text_or_empty(nats_GetLastError(nullptr)));
-  if (const std::size_t place = text.find("): "); text.starts_with('(') && place != std::string::npos)
-    text.erase(0, place + 3);
-  throw std::runtime_error(text.empty() ? natsStatus_GetText(status) : text);
-}
-
-/// Read at each connect, since the file may be replaced. The library's own reader fails on CRLF.
-std::string credential(void* path, std::string_view name, char** error) {
-  std::string value;
-  const re2::RE2 section(cat("BEGIN [A-Z ]*", name, R"(-+\s+([\w.=-]+))"));
-  const std::string& file = *static_cast<std::string*>(path);
-  if (!re2::RE2::PartialMatch(read_file(file).value_or(""), section, &value))
-    *error = ::strdup(cat("the credentials file ", quote(file), " has no ", name).c_str());
-  return value;
-}
-
-natsStatus give_jwt(char** jwt, char** error, void* path) {
-  const std::string value = credential(path, "JWT", error);
-  if (value.empty()) return NATS_ERR;
-  *jwt = ::strdup(value.c_str());
-  return NATS_OK;
-}
-
-natsStatus sign_nonce(char** error, unsigned char** signature, int* length, const char* nonce, void* path) {
-  const std::string seed = credential(path, "SEED", error);
-  return seed.empty() ? NATS_ERR : nats_Sign(seed.c_str(), nonce, signature, length);
-}
-
-std::string without_secrets(std::string text, const Strings& urls) {
-  for (const std::string& url : urls) {
-    if (url.find('@') == std::string::npos) continue;
-    const std::size_t begin = url.find("//") + 2;
-    const std::string secret = url.substr(begin, url.rfind('@') + 1 - begin);
-    while (text.find(secret) != std::string::npos) text.erase(text.find(secret), secret.size());
-  }
-  return printable(trim(text));
-}
-
-/// When the last holder goes, the connections' threads end, so that none is in OpenSSL while the process
-/// exits.
-std::shared_ptr<void> hold_library() {
-  static std::weak_ptr<void> current;
-  std::shared_ptr<void> hold = current.lock();
-  if (current.expired())
-    current = hold = {nullptr, [](void*) {
-                        nats_CloseAndWait(1000);
-                        nats_Open(-1);  // A closed libnats 3.4 frees at exit what OpenSSL 3 then frees again.
-                      }};
-  return hold;
 }
 
 }  // namespace
@@ -271,34 +201,12 @@ class Link::Session {
   }
 
   [[nodiscard]] Owned<natsOptions, natsOptions_Destroy> options() const {
-    natsOptions* made = nullptr;
-    require(natsOptions_Create(&made));
-    Owned<natsOptions, natsOptions_Destroy> owned(made);
-    std::vector<const char*> urls;
-    for (const std::string& url : settings_.urls) urls.push_back(url.c_str());
-    require(natsOptions_SetServers(made, urls.data(), static_cast<int>(urls.size())));
-    natsOptions_SetName(made, "poold");
-    natsOptions_SetMaxReconnect(made, -1);
-    natsOptions_SetReconnectWait(made, 250);
-    // What it kept through an outage could arrive after the server has forgotten the message's id.
-    natsOptions_SetReconnectBufSize(made, 1);
-    natsOptions_SetPingInterval(made, 1500);
-    natsOptions_SetWriteDeadline(made, 3000);
+    Owned<natsOptions, natsOptions_Destroy> owned = options_for(settings_, mailbox_.credentials);
+    natsOptions* made = owned.get();
     natsOptions_SetDisconnectedCB(made, Mailbox::take_change, &mailbox_);
     natsOptions_SetReconnectedCB(made, Mailbox::take_change, &mailbox_);
     natsOptions_SetClosedCB(made, Mailbox::take_change, &mailbox_);
     natsOptions_SetErrorHandler(made, Mailbox::take_error, &mailbox_);
-    if (!settings_.credentials.empty())
-      require(natsOptions_SetUserCredentialsCallbacks(made, give_jwt, &mailbox_.credentials, sign_nonce,
-                                                      &mailbox_.credentials));
-    const bool asks_for_tls =
-        std::ranges::any_of(settings_.urls, [](const std::string& url) { return url.starts_with("tls:"); });
-    if (asks_for_tls || !settings_.tls_ca.empty() || !settings_.tls_cert.empty())
-      require(natsOptions_SetSecure(made, true));
-    if (!settings_.tls_ca.empty())
-      require(natsOptions_LoadCATrustedCertificates(made, settings_.tls_ca.c_str()));
-    if (!settings_.tls_cert.empty())
-      require(natsOptions_LoadCertificatesChain(made, settings_.tls_cert.c_str(), settings_.tls_key.c_str()));
     return owned;
   }
 

@@ -137,6 +137,10 @@ JsonObject record_of(std::string_view kind) {
   return JsonObject().add("do", kind);
 }
 
+JsonObject record_of(std::string_view kind, const Batch& batch) {
+  return record_of(kind).add("owner", batch.owner).add("batch", batch.name);
+}
+
 JsonObject& add_pause(JsonObject& record, SharedPool::Pause pause) {
   return record.add("paused", pause.paused).add_given("until", pause.until);
 }

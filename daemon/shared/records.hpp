@@ -87,6 +87,7 @@ struct EndRecord {
 };
 
 JsonObject record_of(std::string_view kind);
+JsonObject record_of(std::string_view kind, const Batch& batch);
 JsonObject& add_pause(JsonObject& record, SharedPool::Pause pause);
 SharedPool::Pause read_pause(const Fields& fields);
 JsonObject run_json(const SharedPool::ScheduleRun& run);

@@ -2,16 +2,13 @@
 
 #include "daemon/runtime/engine.hpp"
 #include "daemon/shared/leases.hpp"
-#include "daemon/shared/publisher.hpp"
+#include "daemon/shared/upkeep.hpp"
 
 namespace poold {
 namespace jetstream {
 namespace {
 
 using namespace std::chrono_literals;
-
-/// A daemon reads all that is kept when it starts, and holds 56 bytes for each job.
-constexpr std::int64_t most_finished_jobs = 250'000;
 
 class StreamPool final : public SharedPool {
  public:
@@ -31,12 +28,8 @@ class StreamPool final : public SharedPool {
         archive_(engine.loop, requests_, follower_, names_, index_),
         publisher_(link_, follower_, index_, outbox_, archive_),
         leases_(engine, pool, link_, names_, follower_, index_, outbox_, settings_.lease),
-        upkeep_timer_(engine.loop, [this] { keep_up(); }),
-        feed_timer_(engine.loop, [this] { speak_for_feeders(); }),
-        close_timer_(engine.loop, [this] { check_closed(); }) {
-    feed_timer_.after(1s);
-    upkeep_timer_.after(1s);
-  }
+        upkeep_(engine, *this, requests_, follower_, names_, index_, outbox_, publisher_),
+        close_timer_(engine.loop, [this] { check_closed(); }) {}
 
   std::optional<Glance> find(JobId id) override {
     const Entry* entry = index_.find(id);
@@ -117,9 +110,9 @@ class StreamPool final : public SharedPool {
   }
 
   void close_batch(const Batch& batch, Done done) override {
-    send(record_about("close", batch), std::move(done));
+    send(record_of("close", batch), std::move(done));
   }
-  void halt_batch(const Batch& batch) override { send(record_about("halt", batch)); }
+  void halt_batch(const Batch& batch) override { send(record_of("halt", batch)); }
 
   SubmissionRef body_of(JobId id) override { return leases_.body_of(id); }
   void claim(const Run& run) override { leases_.claim(run); }
@@ -129,8 +122,7 @@ class StreamPool final : public SharedPool {
   void close(Callback closed) override {
     closed_ = std::move(closed);
     close_by_ = mono_now() + 4s;
-    upkeep_timer_.cancel();
-    feed_timer_.cancel();
+    upkeep_.stop();
     close_timer_.after(Duration::zero());
   }
 
@@ -161,10 +153,6 @@ class StreamPool final : public SharedPool {
     leases_.note_reconnection();
     outbox_.send_again();
     engine_.dispatcher.wake();
-  }
-
-  static JsonObject record_about(std::string_view kind, const Batch& batch) {
-    return record_of(kind).add("owner", batch.owner).add("batch", batch.name);
   }
 
   /// Jobs whose batch was cancelled while they were on their way.
@@ -205,40 +193,6 @@ class StreamPool final : public SharedPool {
         });
   }
 
-  void speak_for_feeders() {
-    feed_timer_.after(Index::feeder_life / 4);
-    for (const Batch* batch : engine_.watchers.fed_batches()) {
-      if (follower_.is_reachable() && std::ranges::count(engine_.shared.of(*batch), this) > 0)
-        send(record_about("feed", *batch));
-    }
-  }
-
-  void abort_abandoned_orders() {
-    // This daemon may be the one that is behind.
-    follower_.catch_up(1s, [this](const Error* failure) {
-      for (const std::string& order : failure == nullptr ? index_.take_abandoned_orders() : Strings())
-        send(record_of("abort").add("order", order));
-    });
-  }
-
-  /// Any daemon does it. If two do at once, the stream makes one of them count.
-  void keep_up() {
-    const auto again = [this](const auto&... /*outcome*/) { upkeep_timer_.after(1s); };
-    if (!follower_.is_reachable()) return again();
-    if (index_.has_open_orders()) abort_abandoned_orders();
-
-    const Settings& settings = *engine_.settings;
-    const TrimPlan plan =
-        index_.plan_trim({index_.server_time() - settings.keep, settings.keep_bytes, most_finished_jobs},
-                         settings.keep / 10, follower_.position());
-    if (plan.record.text() == "{}" || plan.record.text().size() > outbox_.largest_record())
-      return publisher_.reissue(plan.in_the_way, false, 0, again);
-    outbox_.send_record(plan.record, [this, again, floor = plan.floor](Result<Effect> effect) {
-      if (effect.error() != nullptr || effect.value().count == 0) return again();
-      requests_.ask("$JS.API.STREAM.PURGE." + names_.stream, JsonObject().add("seq", floor).text(), again);
-    });
-  }
-
   void check_closed() {
     leases_.turn();
     const bool is_settled = leases_.is_settled() && outbox_.is_empty();
@@ -264,9 +218,8 @@ class StreamPool final : public SharedPool {
   Archive archive_;
   Publisher publisher_;
   Leases leases_;
+  Upkeep upkeep_;
   bool has_begun_ = false;
-  Timer upkeep_timer_;
-  Timer feed_timer_;
   Callback closed_;
   MonoTime close_by_;
   Timer close_timer_;
