@@ -188,7 +188,6 @@ class Link::Session {
       if (text(message_id) != nullptr) natsMsgHeader_Set(made, "Nats-Msg-Id", text(message_id));
       natsConnection_PublishMsg(connection_.get(), made);
     }
-    flush(1);  // Left to itself, the library would wait a millisecond before it wrote.
   }
 
   void flush(std::int64_t milliseconds) {
@@ -221,6 +220,7 @@ class Link::Session {
 Link::Link(Loop& loop, SharedSettings settings, Callback on_change)
     : on_change_(std::move(on_change)),
       send_soon_(loop, [this] { send(); }),
+      lazy_timer_(loop, [this] { send(); }),
       retry_(loop, [this] { connect(); }),
       mailbox_(Mailbox::make(loop, *this)) {
   mailbox_.urls = settings.urls;
@@ -255,22 +255,35 @@ void Link::stop_listening(Channel channel, Callback done) {
 void Link::publish(std::string_view subject, std::string_view body, std::string_view reply,
                    std::string_view message_id) {
   if (!is_up()) return;
-  const auto add = [this](std::string_view text) {
-    append_all(outgoing_.texts, text, '\0');
-    return outgoing_.texts.size() - text.size() - 1;
-  };
-  outgoing_.messages.push_back(
-      {add(subject), add(reply), add(message_id), add(body), static_cast<int>(body.size())});
+  outgoing_.add(subject, body, reply, message_id);
   send_soon_.request();
+}
+
+void Link::publish_lazily(std::string_view subject, std::string_view body) {
+  if (!is_up()) return;
+  if (!lazy_timer_.is_set()) lazy_timer_.after(std::chrono::milliseconds{5});
+  lazy_.add(subject, body, {}, {});
+}
+
+void Link::Outgoing::add(std::string_view subject, std::string_view body, std::string_view reply,
+                         std::string_view message_id) {
+  const auto keep = [this](std::string_view text) {
+    append_all(texts, text, '\0');
+    return texts.size() - text.size() - 1;
+  };
+  messages.push_back(
+      {keep(subject), keep(reply), keep(message_id), keep(body), static_cast<int>(body.size())});
 }
 
 void Link::flush(Callback done) {
   if (!is_up()) return done();
-  thread_.run([this, batch = std::exchange(outgoing_, {}), done = std::move(done)] {
-    session_->send(batch);
-    session_->flush(500);
-    mailbox_.post([done](Link& /*link*/) { done(); });
-  });
+  thread_.run(
+      [this, batch = std::exchange(outgoing_, {}), lazy = std::exchange(lazy_, {}), done = std::move(done)] {
+        session_->send(batch);
+        session_->send(lazy);
+        session_->flush(500);
+        mailbox_.post([done](Link& /*link*/) { done(); });
+      });
 }
 
 void Link::connect() {
@@ -286,9 +299,13 @@ void Link::take_state(const std::string& problem, std::size_t largest_body, bool
 
 /// What is published while one batch is being written forms the next.
 void Link::send() {
-  if (outgoing_.messages.empty() || std::exchange(is_sending_, true)) return;
-  thread_.run([this, batch = std::exchange(outgoing_, {})] {
+  const bool is_due = !outgoing_.messages.empty() || (!lazy_.messages.empty() && !lazy_timer_.is_set());
+  if (!is_due || std::exchange(is_sending_, true)) return;
+  lazy_timer_.cancel();
+  thread_.run([this, batch = std::exchange(outgoing_, {}), lazy = std::exchange(lazy_, {})] {
     session_->send(batch);
+    session_->send(lazy);
+    session_->flush(1);  // Left to itself, the library would wait a millisecond before it wrote.
     mailbox_.post([](Link& link) {
       link.is_sending_ = false;
       link.send_soon_.request();

@@ -57,6 +57,8 @@ class Link : Pinned {
   /// At most once: what is published while the connection is down is dropped.
   void publish(std::string_view subject, std::string_view body, std::string_view reply = {},
                std::string_view message_id = {});
+  /// For a message that nothing waits on. It goes behind the next that something does, or in a moment.
+  void publish_lazily(std::string_view subject, std::string_view body);
   /// Calls back once the server has all that was published, or after a moment.
   void flush(Callback done);
 
@@ -68,6 +70,9 @@ class Link : Pinned {
       std::size_t subject, reply, message_id, body;
       int size;
     };
+    void add(std::string_view subject, std::string_view body, std::string_view reply,
+             std::string_view message_id);
+
     std::string texts;
     std::vector<Message> messages;
   };
@@ -84,10 +89,12 @@ class Link : Pinned {
   std::size_t largest_body_ = 1U << 20U;
   std::array<Receiver, 3> receivers_;
   Outgoing outgoing_;
+  Outgoing lazy_;
   /// Filled anew for each message.
   Delivery delivery_;
   bool is_sending_ = false;
   Soon send_soon_;
+  Timer lazy_timer_;
   Timer retry_;
   Mailbox& mailbox_;
   /// Only `thread_` uses it.

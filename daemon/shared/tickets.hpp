@@ -25,7 +25,7 @@ class Tickets : Pinned {
   void stop(Callback stopped);
 
   /// Its job has no more use for it.
-  void discard(const Ticket& ticket) { link_.publish(ticket.answer_to, "+ACK"); }
+  void discard(const Ticket& ticket) { link_.publish_lazily(ticket.answer_to, "+ACK"); }
   void keep(const Ticket& ticket) { link_.publish(ticket.answer_to, "+WPI"); }
   void hand_back(const Ticket& ticket, Duration delay = {});
 
