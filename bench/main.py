@@ -21,7 +21,7 @@ TABLES = {
 
 def measure(row: Row, runs: int) -> report.Result:
     result = report.Result(row, [], {name: [] for name in row.peers})
-    for _ in range(runs):  # In turn, so that a slow spell of the machine falls on all alike.
+    for _ in range(runs * row.repeats):  # In turn, so that a slow spell of the machine falls on all alike.
         result.poold.append(row.poold())
         for name, contestant in row.peers.items():
             result.peers[name].append(contestant())

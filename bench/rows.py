@@ -33,6 +33,8 @@ class Row:
     #: poold's figure over the first peer's, or the figure itself if there is no peer. A rate must reach it, and
     #: any other figure must stay within it.
     target: float | None = None
+    #: How many times as many runs as the other rows.
+    repeats: int = 1
 
 
 def rate(make: Callable[[], Poold | Redis | Beanstalkd], jobs: int, **plan: object) -> Contestant:
@@ -407,6 +409,7 @@ ROWS = [
         partial(shared.noop_rate, 150_000, servers=1),
         {"bare libnats": partial(shared.bare_rate, 150_000, servers=1)},
         0.5,
+        repeats=5,  # Its runs differ by more than its distance from the target.
     ),
     Row(
         "18b",
