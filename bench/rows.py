@@ -222,7 +222,7 @@ ROWS = [
         "The same, with metrics scraped ten times a second",
         "jobs/s",
         partial(scraped_rate, 2_000_000),
-        {"with no listener": rate(Poold, 2_000_000, window=1000)},
+        {"no listener": rate(Poold, 2_000_000, window=1000)},
         0.95,
     ),
     Row(
