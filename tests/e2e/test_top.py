@@ -121,3 +121,16 @@ def test_without_a_terminal_it_prints_one_frame(site, rpc):
     rpc.run("sleep")
     assert re.search(r"1 +sleep .* error +sleep needs args", site.ctl("top").out)
     assert site.ctl_json("top")["pools"]["default"]["handlers"]["sleep"]["failed"] == 1
+
+
+def test_it_asks_before_it_resumes_all_hosts(site, rpc, network, terminal):
+    site.configure(f"[pools.work]\nshared = '{network.server().start().url}'")
+    rpc("reload")
+    rpc("pause", all_hosts=True)
+    terminal.start_top()
+    terminal.shows("work: shared; 0 of its 0 running jobs here; paused on all hosts")
+    terminal.type("Down", "Down", "p")
+    terminal.shows(r"Lift the pause of pool work on all hosts\? y/n")
+    assert rpc.pool("work")["paused"]
+    terminal.type("y")
+    until(lambda: not rpc.pool("work")["paused"])
