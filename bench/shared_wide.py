@@ -8,13 +8,7 @@ from functools import partial
 from report import figure
 from shared import nats, shared_pool
 from systems import Poold, expect
-from wide import ARGS, Lines, poolctl
-
-
-def milliseconds(work: Callable[[], object]) -> float:
-    began = time.monotonic()
-    work()
-    return (time.monotonic() - began) * 1000
+from wide import ARGS, Lines, milliseconds, poolctl
 
 
 def takeover() -> float:

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from contestants import warm_rate
 from report import figure
-from rows import warm_rate
 from systems import BIN, ENV, WORKERS, Poold, expect, output
 
 Lines = Iterator[list[str]]
@@ -135,25 +135,24 @@ def features() -> Lines:
         yield [name, f"{jobs:,}", figure(run(jobs)), figure(run(10 * jobs))]
 
 
+def milliseconds(work: Callable[[], object]) -> float:
+    began = time.monotonic()
+    work()
+    return (time.monotonic() - began) * 1000
+
+
 def beside_others(poold: Poold, work: Callable[[], object]) -> list[str]:
     """The milliseconds that it took, and the slowest `status` and `submit` on another connection meanwhile."""
-
-    def run() -> float:
-        began = time.monotonic()
-        work()
-        return time.monotonic() - began
 
     probes: list[Callable[[], object]] = [poold.client.status, partial(poold.client.submit, "echo")]
     slowest = [0.0, 0.0]
     with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(run)
+        running = thread.submit(milliseconds, work)
         while not running.done():
             for index, probe in enumerate(probes):
-                began = time.monotonic()
-                probe()
-                slowest[index] = max(slowest[index], time.monotonic() - began)
+                slowest[index] = max(slowest[index], milliseconds(probe))
             time.sleep(0.002)
-    return [figure(seconds * 1000) for seconds in (running.result(), *slowest)]
+    return [figure(each) for each in (running.result(), *slowest)]
 
 
 def history() -> Lines:
