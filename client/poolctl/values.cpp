@@ -37,6 +37,10 @@ std::string id_json(std::string_view pool, std::int64_t number) {
   return pool.empty() ? cat(number) : to_json(cat(pool, number));
 }
 
+bool is_range(std::string_view part) {
+  return split_id(part).second.find('-') != std::string_view::npos;
+}
+
 }  // namespace
 
 std::string as_text(const std::string& text) {
@@ -113,6 +117,11 @@ std::string as_ids(const std::string& text) {
   return cat('[', join(ids, ","), ']');
 }
 
+bool has_shared_range(std::string_view ids) {
+  return std::ranges::any_of(
+      split(ids, ','), [](std::string_view part) { return is_range(part) && !split_id(part).first.empty(); });
+}
+
 void add_filter_options(Cli& cli) {
   cli.param("--state", "STATE", "scheduled, blocked, queued, running, succeeded, failed or cancelled",
             as_state);
@@ -128,9 +137,6 @@ void parse_job_choice(Cli& cli, std::size_t words_before_ids) {
   if (ids.empty() && cli.params.text() == "{}")
     cli.refuse("say which jobs: ids, --batch, --pool, --handler or --state");
   // A range may well span jobs that are pruned or another user's.
-  const auto is_range = [](std::string_view part) {
-    return split_id(part).second.find('-') != std::string_view::npos;
-  };
   if (!ids.empty())
     cli.params.add("ids", JsonView(as_ids(ids)))
         .add_given("skip_unknown", std::ranges::any_of(split(ids, ','), is_range));

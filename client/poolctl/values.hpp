@@ -19,6 +19,8 @@ std::string as_state(const std::string& text);
 std::string as_time(const std::string& text);
 /// "4", "4-9", "1,4-9", "mail:4-9".
 std::string as_ids(const std::string& text);
+/// Whether that text has a range in a shared pool.
+bool has_shared_range(std::string_view ids);
 
 /// "4", or "mail:4" in a shared pool.
 std::string as_id(const std::string& text);

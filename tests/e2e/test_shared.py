@@ -189,7 +189,14 @@ def test_a_run_by_a_clock_that_was_far_ahead_does_not_silence_a_schedule(network
 
 def test_no_two_daemons_give_a_batch_the_same_name(pair):
     assert len({host.rpc("open_batch")["batch"] for host in pair}) == 2
-    assert "gaps" in pair[0].ctl("wait", "work:1-9", status=2).err
+
+
+def test_wait_refuses_only_a_range_of_shared_ids(pair):
+    back = pair[1]
+    for ids in ("work:1-9", "work:1-9,work:12"):
+        assert "gaps" in back.ctl("wait", ids, status=2).err
+    shared, _, _ = (back.rpc.submit("noop", pool=pool) for pool in ("work", "default", "default"))
+    assert "3 succeeded" in back.ctl("wait", f"{shared},1-2").out
 
 
 def test_lists_page_through_local_and_shared_jobs(pair):

@@ -10,12 +10,11 @@ int run_wait(Cli& cli) {
   cli.param("--pool", "NAME", "For your jobs in this pool", as_text);
   cli.param("--timeout", "DURATION", "Give up after this long, with status 124", as_duration);
   cli.parse(0, any_number);
+  const std::string ids = join(cli.words, ",");
   // To skip the gaps would also skip a failed job that has been pruned.
-  for (const std::string& word : cli.words) {
-    if (word.find(':') != std::string::npos && word.find('-', word.rfind(':')) != std::string::npos)
-      cli.refuse("a shared pool's ids have gaps, so wait takes no range of them; list them, or use --batch");
-  }
-  if (!cli.words.empty()) cli.params.add("ids", JsonView(as_ids(join(cli.words, ","))));
+  if (has_shared_range(ids))
+    cli.refuse("a shared pool's ids have gaps, so wait takes no range of them; list them, or use --batch");
+  if (!cli.words.empty()) cli.params.add("ids", JsonView(as_ids(ids)));
 
   Link link = cli.connect();
   Progress progress;
