@@ -40,7 +40,7 @@ void list(Call& call, const Fields& params, const Host& /*host*/) {
   JsonObject result;
   for (const auto& [name, pool] : call.engine.catalog().pools()) {
     const SharedPool* shared = call.engine.shared.of(pool);
-    if (filter.pool == nullptr && shared != nullptr && !shared->health().is_reachable)
+    if (filter.pool == nullptr && shared != nullptr && !shared->health().is_reachable())
       result = JsonObject().add("problem", call.engine.pools.hindrance(pool));
   }
   list_jobs(

@@ -40,7 +40,8 @@ struct Lister : std::enable_shared_from_this<Lister> {
       : engine(runtime), filter(std::move(wanted)), paging(std::move(asked)), then(std::move(answer)) {
     add_home(Home::local);
     for (const auto& [home, pool] : engine.shared.all()) {
-      if (filter.pool != nullptr ? engine.shared.of(*filter.pool) == pool.get() : pool->health().is_reachable)
+      if (filter.pool != nullptr ? engine.shared.of(*filter.pool) == pool.get()
+                                 : pool->health().is_reachable())
         add_home(home);
     }
   }

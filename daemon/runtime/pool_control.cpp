@@ -138,7 +138,7 @@ std::string PoolControl::hindrance(const Pool& pool) const {
   if (!pool.exists)
     return cat("pool ", pool.name, " no longer exists; put it back in the config, or create it with resize");
   if (const SharedPool* shared = engine_.shared.of(pool)) {
-    if (const SharedPool::Health health = shared->health(); !health.is_reachable)
+    if (const SharedPool::Health health = shared->health(); !health.is_reachable())
       return cat("pool ", pool.name, ' ', health.problem);
     if (shared->pause_state().holds())
       return cat("pool ", pool.name, " is paused on all hosts; 'poolctl resume --all-hosts' lets it go on");

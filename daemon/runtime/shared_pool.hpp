@@ -43,11 +43,12 @@ class SharedPool : Pinned {
     std::string problem;
     /// What it holds that this daemon leaves to others, or empty.
     std::string notice;
-    bool is_reachable = false;
     /// Whether it has read all that the server held, at some time.
     bool is_loaded = false;
     /// Messages that could not be read.
     std::int64_t set_aside = 0;
+
+    [[nodiscard]] bool is_reachable() const { return problem.empty(); }
   };
 
   SharedPool() = default;

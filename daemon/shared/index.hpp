@@ -96,6 +96,7 @@ class Index : Pinned {
   Entry* find(JobId id) { return entries_.find(id); }
   IdTable<Entry>& entries() { return entries_; }
   [[nodiscard]] const Holder* holder_of(JobId id) const;
+  [[nodiscard]] Home home() const { return home_; }
   [[nodiscard]] JobId id_of(std::int64_t number) const { return id_in(home_, number); }
   [[nodiscard]] std::optional<JobId> key_holder(const std::string& name, WallTime now) const;
   [[nodiscard]] bool holds_key(JobId id, WallTime now) const;

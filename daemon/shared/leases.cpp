@@ -201,7 +201,9 @@ void Leases::send_end(JobId id, Lease& lease, State state, Attempt* attempt, boo
   engine_.scheduler.ended().clear();
 
   std::string record;
-  if (attempt != nullptr) {
+  if (attempt == nullptr) {
+    record = end.text(nullptr);
+  } else {
     if (is_final(state)) attempt->settle_as(state, attempt->finished_at);
     record = end.text(attempt);
     if (record.size() > outbox_.largest_record()) {
@@ -215,23 +217,21 @@ void Leases::send_end(JobId id, Lease& lease, State state, Attempt* attempt, boo
     if (!is_takeover) engine_.recorder.log_attempt(id, *lease.body->spec->group, end.state, *attempt);
   }
   lease.stage = Stage::ending;
-  outbox_.send_lasting(attempt != nullptr ? record : end.text(nullptr),
-                       [this, id, is_takeover](Sequence stored) {
-                         Lease& ended = leases_.at(id);
-                         const Entry* now = index_.find(id);
-                         const bool is_taken = now != nullptr && now->state == State::running;
-                         if (is_takeover && now != nullptr && now->last_end == stored)
-                           log::write(log::Level::warn, "took the job from a daemon whose lease had run out",
-                                      {id, now->group->key.handler, pool_.name});
-                         if (is_taken) return release(id, length_ / lease_parts);
-                         if (now != nullptr && now->state == State::queued && !is_takeover)
-                           return release(id);
-                         if (now != nullptr && now->state == State::queued) {
-                           ended = {.ticket = ended.ticket, .body = ended.body, .since = mono_now()};
-                           return arrived_.push_back(id);
-                         }
-                         consider(id, ended);
-                       });
+  outbox_.send_lasting(record, [this, id, is_takeover](Sequence stored) {
+    Lease& ended = leases_.at(id);
+    const Entry* now = index_.find(id);
+    const bool is_taken = now != nullptr && now->state == State::running;
+    if (is_takeover && now != nullptr && now->last_end == stored)
+      log::write(log::Level::warn, "took the job from a daemon whose lease had run out",
+                 {id, now->group->key.handler, pool_.name});
+    if (is_taken) return release(id, length_ / lease_parts);
+    if (now != nullptr && now->state == State::queued && !is_takeover) return release(id);
+    if (now != nullptr && now->state == State::queued) {
+      ended = {.ticket = ended.ticket, .body = ended.body, .since = mono_now()};
+      return arrived_.push_back(id);
+    }
+    consider(id, ended);
+  });
 }
 
 void Leases::cancel(JobId id) {

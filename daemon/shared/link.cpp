@@ -277,13 +277,18 @@ void Link::Outgoing::add(std::string_view subject, std::string_view body, std::s
 
 void Link::flush(Callback done) {
   if (!is_up()) return done();
-  thread_.run(
-      [this, batch = std::exchange(outgoing_, {}), lazy = std::exchange(lazy_, {}), done = std::move(done)] {
-        session_->send(batch);
-        session_->send(lazy);
-        session_->flush(500);
-        mailbox_.post([done](Link& /*link*/) { done(); });
-      });
+  write(std::chrono::milliseconds{500}, [done = std::move(done)](Link& /*link*/) { done(); });
+}
+
+void Link::write(std::chrono::milliseconds patience, std::function<void(Link&)> then) {
+  lazy_timer_.cancel();
+  thread_.run([this, batch = std::exchange(outgoing_, {}), lazy = std::exchange(lazy_, {}), patience,
+               then = std::move(then)] {
+    session_->send(batch);
+    session_->send(lazy);
+    session_->flush(patience.count());
+    mailbox_.post(then);
+  });
 }
 
 void Link::connect() {
@@ -301,15 +306,10 @@ void Link::take_state(const std::string& problem, std::size_t largest_body, bool
 void Link::send() {
   const bool is_due = !outgoing_.messages.empty() || (!lazy_.messages.empty() && !lazy_timer_.is_set());
   if (!is_due || std::exchange(is_sending_, true)) return;
-  lazy_timer_.cancel();
-  thread_.run([this, batch = std::exchange(outgoing_, {}), lazy = std::exchange(lazy_, {})] {
-    session_->send(batch);
-    session_->send(lazy);
-    session_->flush(1);  // Left to itself, the library would wait a millisecond before it wrote.
-    mailbox_.post([](Link& link) {
-      link.is_sending_ = false;
-      link.send_soon_.request();
-    });
+  // With no flush, the library would wait a millisecond before it wrote.
+  write(std::chrono::milliseconds{1}, [](Link& link) {
+    link.is_sending_ = false;
+    link.send_soon_.request();
   });
 }
 

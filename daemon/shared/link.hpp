@@ -82,6 +82,8 @@ class Link : Pinned {
   void connect();
   void take_state(const std::string& problem, std::size_t largest_body, bool is_closed);
   void send();
+  /// Hands all that has been published to the thread, which waits so long for the server to have it.
+  void write(std::chrono::milliseconds patience, std::function<void(Link&)> then);
   void receive();
 
   Callback on_change_;

@@ -18,10 +18,13 @@ struct Publisher::Draft {
     if (then) std::exchange(then, nullptr)(error);
   }
 
+  void fail_as_aborted() {
+    fail({ErrorKind::store_failed, "the jobs took too long to reach NATS, and none was accepted"});
+  }
+
   /// `admitted` has a receipt for each job that was published, in the order of the stream.
   void succeed(const Receipts& admitted) {
-    if (admitted.size() != published)
-      return fail({ErrorKind::store_failed, "the jobs took too long to reach NATS, and none was accepted"});
+    if (admitted.size() != published) return fail_as_aborted();
     std::vector<Job*> sent;
     for (Job& job : jobs) {
       if (!job.receipt) sent.push_back(&job);
@@ -111,7 +114,7 @@ void Publisher::take_part(const std::shared_ptr<Draft>& draft, Result<Effect> ef
   }
   if (--draft->unread > 0 || !draft->then) return;
   // Another daemon may have aborted the order half way. If one does from now on, it drops all.
-  if (index_.size_of_order(draft->order) != draft->published) return draft->succeed({});
+  if (index_.size_of_order(draft->order) != draft->published) return draft->fail_as_aborted();
   outbox_.send_record(record_of("commit").add("order", draft->order), conclude);
 }
 

@@ -5,9 +5,8 @@
 // On the subject of jobs, a JobMessage. On the subject of the log, {"host", "lease", "records": [...]}, where
 // the member "do" names each record's kind and `id` is a job's number:
 //
-//   start    id, ticket, attempt                   this daemon takes the job's next attempt; `ticket` is the
-//                                                  job's message (by default `id`), and `attempt` by default
-//                                                  1
+//   start    id, ticket, attempt                   this daemon takes the job's next attempt; `ticket` (by
+//                                                  default `id`) is its message, and `attempt` defaults to 1
 //   alive    id, claim, progress, message          and still has it; `claim` is the message with the start
 //   end      id, claim, state, marks, outcome...   see EndRecord; `state` is by default succeeded
 //   cancel   ids

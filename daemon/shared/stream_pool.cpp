@@ -63,11 +63,11 @@ class StreamPool final : public SharedPool {
   [[nodiscard]] Pause pause_state() const override { return index_.pause(); }
 
   [[nodiscard]] Health health() const override {
-    Health health{{}, {}, follower_.is_reachable(), follower_.is_loaded(), index_.set_aside()};
+    Health health{.is_loaded = follower_.is_loaded(), .set_aside = index_.set_aside()};
     if (const std::string handler = leases_.missing_handler(); !handler.empty())
       health.notice =
           cat("jobs of the handler ", quote(handler), " wait for a host whose config has it in this pool");
-    if (!health.is_reachable) health.problem = follower_.problem();
+    if (!follower_.is_reachable()) health.problem = follower_.problem();
     return health;
   }
 
@@ -135,7 +135,7 @@ class StreamPool final : public SharedPool {
               " was pruned or lost while this daemon was not reading it, and jobs may be gone"));
       outbox_.give_up({ErrorKind::timeout, cat(error.what(), "; this request may have taken effect")});
       leases_.abandon_all();
-      engine_.watchers.stop(error, pool_, home_of(index_.id_of(1)));
+      engine_.watchers.stop(error, pool_, index_.home());
       engine_.events.of_gap(pool_);
     }
     index_.clear(origin);

@@ -4,7 +4,6 @@ import base64
 import binascii
 import contextlib
 import json
-import os
 import signal
 import socket
 import subprocess
@@ -15,8 +14,6 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from harness import FAKES, PATIENCE, Site, free_port, until
-
-PROGRAM = os.environ.get("POOLD_TEST_NATS", "/usr/sbin/nats-server")
 
 
 class Server:
@@ -33,7 +30,7 @@ class Server:
             f'server_name: {self.name}\nlisten: "127.0.0.1:{self.port}"\njetstream {{ store_dir: "{self.store}" }}\n{self.config}'
         )
         with open(self.site.folder / f"{self.name}.log", "ab") as log:
-            self.process = subprocess.Popen([PROGRAM, "-c", path], env=self.site.env, stderr=log)
+            self.process = subprocess.Popen(["/usr/sbin/nats-server", "-c", path], env=self.site.env, stderr=log)
         until(self._listens)
         return self
 

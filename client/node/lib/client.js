@@ -16,7 +16,7 @@ const { JobFailed, PooldError } = require('./errors');
 
 const LINE_LIMIT = (16 << 20) - 100;
 const SYSTEM_SOCKET = '/run/poold/poold.sock';
-const REPEATABLE = new Set('get list wait logs status stats handlers schedules batches cancel'.split(' '));
+const REPEATABLE = new Set(['get', 'list', 'wait', 'logs', 'status', 'stats', 'handlers', 'schedules', 'batches', 'cancel']);
 
 function defaultSocket() {
   const { POOLD_SOCKET, POOLD_STATE_DIR, XDG_STATE_HOME } = process.env;

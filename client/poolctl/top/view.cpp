@@ -189,10 +189,8 @@ class Overview {
   void add_list(std::string_view heading, const Table& table, bool is_empty) {
     view.text += '\n';
     line(heading, Style::bold);
-    view.text += is_empty ? styled(is_partial_ ? "   none in the pools that can be reached" : "   none",
-                                   Style::faint) +
-                                '\n'
-                          : table.text(size_.columns);
+    const std::string_view none = is_partial_ ? "   none in the pools that can be reached" : "   none";
+    view.text += is_empty ? styled(none, Style::faint) + '\n' : table.text(size_.columns);
   }
 
   JsonView status_;
